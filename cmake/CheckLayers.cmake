@@ -1,0 +1,20 @@
+# Run with cmake -P. Link lists stop a folder from calling upwards; this stops it from including upwards too.
+
+set(allowed_formats formats)
+set(allowed_ptx formats ptx)
+set(allowed_capture formats capture)
+set(allowed_compare formats compare)
+set(allowed_replay formats ptx compare replay)
+
+cmake_path(GET CMAKE_CURRENT_LIST_DIR PARENT_PATH root)
+foreach(folder formats ptx capture compare replay)
+    list(JOIN allowed_${folder} "|" allowed)
+    file(GLOB_RECURSE sources "${root}/${folder}/*.h" "${root}/${folder}/*.cpp")
+    foreach(source IN LISTS sources)
+        file(STRINGS "${source}" includes REGEX "^#include \"")
+        list(FILTER includes EXCLUDE REGEX "^#include \"(${allowed})/")
+        if(includes)
+            message(SEND_ERROR "${source}: ${folder}/ may include only from ${allowed}, but has ${includes}")
+        endif()
+    endforeach()
+endforeach()
