@@ -1,0 +1,5 @@
+d4r_add_library(d4r_formats
+    FOLDERS . archive driver module
+    USES d4r::cuda d4r::fmt d4r::lz4 d4r::xxhash d4r::zstd Threads::Threads ${CMAKE_DL_LIBS})
+set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS D4R_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(text.cpp version.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

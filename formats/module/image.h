@@ -1,0 +1,43 @@
+// Module images as programs hand them to the driver: PTX text, cubins and fatbins.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "formats/bytes.h"
+
+namespace d4r {
+
+enum class ImageKind { ptx, cubin, fatbin };
+
+ImageKind image_kind(ByteView image);
+
+// The driver takes a bare pointer, so an image's end has to be read from its headers. Steps through the runtime's
+// fatbin wrapper; PTX ends before its NUL. Only for pointers that a program has passed to a driver.
+ByteView image_at(const void* pointer);
+
+struct FatbinEntry {
+    enum class Kind { ptx, cubin, other };
+    enum class Compression { none, lz4, zstd };
+
+    Kind kind = Kind::other;
+    std::uint32_t architecture = 0;      // 89 for sm_89
+    bool architecture_specific = false;  // sm_90a and the like
+    Compression compression = Compression::none;
+    ByteView stored;  // into the image
+    std::uint64_t expanded_size = 0;
+};
+
+// These throw Error for a cut or inconsistent image.
+std::vector<FatbinEntry> fatbin_entries(ByteView image);
+Bytes expand(const FatbinEntry& entry);
+
+// The PTX that a device of this compute capability would compile, without trailing NULs: the entry with the highest
+// target that is not above it, or else the lowest. Nothing if the image has no PTX.
+std::optional<std::string> ptx_for(ByteView image, std::uint32_t compute_capability);
+
+// The machine code that such a device would load in preference to PTX, if the image has any.
+std::optional<Bytes> cubin_for(ByteView image, std::uint32_t compute_capability);
+
+}  // namespace d4r

@@ -1,0 +1,100 @@
+// The CPU executor: loads PTX and runs its kernels with an NVIDIA GPU's results.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "formats/launch.h"
+#include "replay/cpu/address_space.h"
+#include "replay/cpu/numerics.h"
+
+namespace d4r::cpu {
+
+// A kernel that went wrong while running. The message has the PTX line, the block and the thread.
+class KernelFault : public Error {
+public:
+    enum class Kind { illegal_address, misaligned_address, illegal_instruction, trap, assertion, deadlock, timeout };
+
+    KernelFault(Kind kind, const std::string& message) : Error(message), kind_(kind) {}
+    Kind kind() const { return kind_; }
+
+private:
+    Kind kind_;
+};
+
+// A fault that hardware would hide, found by RunOptions::check. Reported once for each kind and line.
+struct Finding {
+    enum class Kind { out_of_bounds, misaligned, unwritten_shared, shared_race, divergent_barrier };
+
+    Kind kind = Kind::out_of_bounds;
+    std::uint32_t line = 0;
+    Dimensions block;
+    Dimensions thread;
+    std::string message;
+};
+
+struct RunOptions {
+    unsigned threads = 0;  // 0: one for each processor
+    bool check = false;
+    std::chrono::milliseconds timeout{0};         // 0: none
+    std::uint32_t multiprocessors = 132;          // what %nsmid reads
+    std::function<void(std::string_view)> print;  // takes vprintf's text, in block order; dropped if empty
+};
+
+struct RunResult {
+    std::vector<Finding> findings;
+    std::uint64_t warp_instructions = 0;
+};
+
+struct ProgramOptions {
+    Numerics numerics = Numerics::hopper;
+    bool fuse_multiply_adds = true;  // as ptxas does, except at JIT optimisation level 0
+};
+
+struct GlobalVariable {
+    std::string name;
+    std::uint64_t size = 0;
+    std::uint64_t alignment = 1;
+};
+
+struct KernelInfo {
+    std::string name;
+    std::vector<Parameter> parameters;
+    std::uint32_t static_shared_bytes = 0;
+    std::uint32_t max_threads = 1024;  // from .maxntid or .reqntid
+};
+
+// One module, or several linked. A kernel is decoded when it is first used, so one that cannot run spoils no other.
+class Program {
+public:
+    // Throws Error, with the line, for PTX that does not parse or link.
+    explicit Program(const std::vector<std::string>& ptx_modules, const ProgramOptions& options = {});
+    ~Program();
+    Program(const Program&) = delete;
+    Program& operator=(const Program&) = delete;
+
+    // The .global and .const variables. The caller owns their memory: it maps each one, and then places it.
+    const std::vector<GlobalVariable>& globals() const;
+    void place_global(std::string_view name, DeviceAddress address);
+    // Writes a variable's initial value. Those that it points to must have been placed.
+    void initialize_global(std::string_view name, MutableByteView bytes) const;
+
+    const std::vector<KernelInfo>& kernels() const;
+    const KernelInfo* find_kernel(std::string_view name) const;
+    // Decodes a kernel now. Throws Error, naming the instruction and its line, if the executor refuses it.
+    void prepare(std::string_view kernel) const;
+
+    // Runs to the end; several threads may call this at once. Throws as prepare() does, Error for a shape or an
+    // argument block that the kernel cannot take, and KernelFault.
+    RunResult run(std::string_view kernel, const LaunchShape& shape, ByteView arguments, const AddressSpace& memory,
+                  const RunOptions& options = {}) const;
+
+private:
+    struct State;
+    std::unique_ptr<State> state_;
+};
+
+}  // namespace d4r::cpu

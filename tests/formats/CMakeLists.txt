@@ -1,0 +1,1 @@
+d4r_add_tests(formats_tests FOLDERS . archive module)
