@@ -1,0 +1,36 @@
+// Which words of a kernel's argument block are addresses or image handles, by data flow.
+#pragma once
+
+#include "ptx/syntax.h"
+
+namespace d4r::ptx {
+
+// What the kernel does with the 8 bytes at one offset of its argument block.
+struct ArgumentUse {
+    std::uint32_t offset = 0;
+    bool address = false;  // it is the base of a global or generic access
+    bool texture = false;
+    bool surface = false;
+    // Its value can also reach the results: it is stored, converted or multiplied. Null tests, alignment tests, and
+    // comparisons and differences of two addresses do not count, since moving an allocation does not change them.
+    bool data = false;
+    // It is one of several argument words that are summed into an address, and the flow cannot tell base from offset.
+    // `address` is then false.
+    bool maybe_address = false;
+
+    friend bool operator==(const ArgumentUse&, const ArgumentUse&) = default;
+};
+
+// Each line is that of the first such instruction, or 0 if there is none.
+struct ArgumentProvenance {
+    std::vector<ArgumentUse> uses;          // ascending; words that the kernel never reads are absent
+    std::uint32_t loaded_address_line = 0;  // an access through a pointer that came from memory
+    std::uint32_t loaded_handle_line = 0;   // a texture or surface whose handle came from memory
+    // The argument block is indexed by a run-time value or its address escapes, so `uses` may lack some words.
+    std::uint32_t untracked_line = 0;
+};
+
+// Follows calls. The kernel must have no problems (first_problem).
+ArgumentProvenance trace_arguments(const Module& module, const Function& kernel);
+
+}  // namespace d4r::ptx
