@@ -1,0 +1,125 @@
+// Parses selections. Patterns use regcomp, since std::regex overflows the stack on long mangled names.
+#include "formats/selection.h"
+
+#include <regex.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <optional>
+
+#include "formats/error.h"
+#include "formats/names.h"
+
+namespace d4r {
+namespace {
+
+std::optional<std::uint64_t> parse_ordinal(std::string_view digits) {
+    std::uint64_t number = 0;
+    const char* end = digits.data() + digits.size();
+    const auto [stop, error] = std::from_chars(digits.data(), end, number);
+    return error == std::errc{} && stop == end && number != 0 ? std::optional(number) : std::nullopt;
+}
+
+std::optional<NumberRanges::Range> parse_range(std::string_view item) {
+    const std::size_t dash = item.find('-');
+    const auto first = parse_ordinal(item.substr(0, dash));
+    auto last = first;
+    if (dash != std::string_view::npos) {
+        last = dash + 1 == item.size() ? UINT64_MAX : parse_ordinal(item.substr(dash + 1));
+    }
+    if (!first || !last || *last < *first) {
+        return std::nullopt;
+    }
+    return NumberRanges::Range{*first, *last};
+}
+
+// POSIX would read \d as a plain d, and quietly select the wrong kernels.
+std::string expand_digit_classes(std::string_view expression) {
+    std::string expanded;
+    bool in_brackets = false;
+    for (std::size_t position = 0; position < expression.size(); ++position) {
+        const std::string_view pair = expression.substr(position, 2);
+        if (pair == "\\d") {
+            expanded += in_brackets ? "0-9" : "[0-9]";
+            ++position;
+        } else if (in_brackets ? pair == ":]" : pair[0] == '\\') {
+            expanded += pair;
+            ++position;
+        } else {
+            in_brackets = in_brackets ? pair[0] != ']' : pair[0] == '[';
+            expanded += pair[0];
+        }
+    }
+    return expanded;
+}
+
+}  // namespace
+
+NumberRanges::NumberRanges(std::string_view list, std::string_view option) {
+    std::vector<Range> listed;
+    for (std::size_t start = 0; start <= list.size();) {
+        const std::size_t end = std::min(list.find(',', start), list.size());
+        const auto range = parse_range(list.substr(start, end - start));
+        if (!range) {
+            fail("{} '{}': expected numbers from 1 up and rising ranges, such as 3-5,8 or 10-", option, list);
+        }
+        listed.push_back(*range);
+        start = end + 1;
+    }
+    std::sort(listed.begin(), listed.end(), [](Range left, Range right) { return left.first < right.first; });
+    ranges_.clear();
+    for (const Range range : listed) {
+        if (!ranges_.empty() && range.first - 1 <= ranges_.back().last) {
+            ranges_.back().last = std::max(ranges_.back().last, range.last);
+        } else {
+            ranges_.push_back(range);
+        }
+    }
+}
+
+bool NumberRanges::contains(std::uint64_t number) const {
+    const auto range = std::partition_point(ranges_.begin(), ranges_.end(),
+                                            [number](Range candidate) { return candidate.last < number; });
+    return range != ranges_.end() && range->first <= number;
+}
+
+struct KernelPattern::Compiled {
+    Compiled(std::string_view expression, std::string_view option, Extent wanted) : extent(wanted) {
+        const int status = regcomp(&regex, expand_digit_classes(expression).c_str(), REG_EXTENDED);
+        if (status != 0) {
+            std::array<char, 200> reason{};
+            regerror(status, &regex, reason.data(), reason.size());
+            fail("{} '{}' is not a POSIX extended regular expression: {}", option, expression, reason.data());
+        }
+    }
+    ~Compiled() { regfree(&regex); }
+    Compiled(const Compiled&) = delete;
+    Compiled& operator=(const Compiled&) = delete;
+
+    bool matches(const std::string& name) const {
+        if (extent == Extent::any_part) {
+            return regexec(&regex, name.c_str(), 0, nullptr, 0) == 0;
+        }
+        // POSIX finds the longest of the leftmost matches, which is the whole name if that matches at all.
+        regmatch_t match{};
+        return regexec(&regex, name.c_str(), 1, &match, 0) == 0 && match.rm_so == 0 &&
+               static_cast<std::size_t>(match.rm_eo) == name.size();
+    }
+
+    regex_t regex{};
+    Extent extent;
+};
+
+KernelPattern::KernelPattern(std::string_view expression, std::string_view option, Extent extent)
+    : compiled_(std::make_shared<const Compiled>(expression, option, extent)) {}
+
+bool KernelPattern::matches(const std::string& kernel) const {
+    if (!compiled_ || compiled_->matches(kernel)) {
+        return true;
+    }
+    const std::string readable = demangled(kernel);
+    return readable != kernel && (compiled_->matches(readable) || compiled_->matches(qualified_name(kernel)));
+}
+
+}  // namespace d4r
