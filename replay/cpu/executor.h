@@ -9,21 +9,10 @@
 
 #include "formats/launch.h"
 #include "replay/cpu/address_space.h"
+#include "replay/cpu/fault.h"
 #include "replay/cpu/numerics.h"
 
 namespace d4r::cpu {
-
-// A kernel that went wrong while running. The message has the PTX line, the block and the thread.
-class KernelFault : public Error {
-public:
-    enum class Kind { illegal_address, misaligned_address, illegal_instruction, trap, assertion, deadlock, timeout };
-
-    KernelFault(Kind kind, const std::string& message) : Error(message), kind_(kind) {}
-    Kind kind() const { return kind_; }
-
-private:
-    Kind kind_;
-};
 
 // A fault that hardware would hide, found by RunOptions::check. Reported once for each kind and line.
 struct Finding {
