@@ -1,0 +1,49 @@
+// Checks the executor against the stored answers of a real GPU, family by family.
+#include <gtest/gtest.h>
+
+#include "tests/hardware/frame/judge.h"
+#include "tests/support/paths.h"
+
+namespace d4r::hardware {
+namespace {
+
+std::filesystem::path answers_file(const std::string& name) {
+    return test::source_path("tests/hardware/answers") / name;
+}
+
+class Hardware : public testing::TestWithParam<const Family*> {};
+
+TEST_P(Hardware, ExecutorGivesTheRecordedAnswers) {
+    const Family& family = *GetParam();
+    if (!std::filesystem::exists(answers_file(family.name() + ".tsv"))) {
+        GTEST_SKIP() << "no answers have been recorded";
+    }
+    const Answers answers = read_answers(answers_file(family.name() + ".tsv"));
+    const std::deque<Case> generated = family.generate(answers.settings);
+    std::vector<const Case*> cases;
+    cases.reserve(generated.size());
+    for (const Case& test_case : generated) {
+        cases.push_back(&test_case);
+    }
+    ASSERT_FALSE(cases.empty());
+
+    const auto judgements =
+        judge_cases(cases, answers, read_inexact_cases(answers_file(family.name() + ".inexact")), {});
+    for (std::size_t index = 0; index < cases.size(); ++index) {
+        EXPECT_TRUE(judgements[index].passes()) << cases[index]->name << ": " << judgements[index].summary;
+    }
+    EXPECT_EQ(answers.by_case.size(), cases.size()) << "cases have come or gone since the answers were recorded";
+}
+
+GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(Hardware);
+INSTANTIATE_TEST_SUITE_P(Families, Hardware, testing::ValuesIn(Family::all()),
+                         [](const auto& instance) { return instance.param->name(); });
+
+}  // namespace
+
+// Keeps addresses out of the tests' names.
+void PrintTo(const Family* family, std::ostream* stream) {
+    *stream << family->name();
+}
+
+}  // namespace d4r::hardware

@@ -1,0 +1,11 @@
+// Runs a case on the CPU executor.
+#pragma once
+
+#include "tests/hardware/frame/case.h"
+
+namespace d4r::hardware {
+
+// Uses one thread, and Hopper's numerics. A refusal or a fault is the outcome's failure.
+Outcome run_on_cpu(const Case& test_case);
+
+}  // namespace d4r::hardware
