@@ -56,6 +56,8 @@ std::string expand_digit_classes(std::string_view expression) {
 
 }  // namespace
 
+NumberRanges::NumberRanges() : ranges_(1) {}
+
 NumberRanges::NumberRanges(std::string_view list, std::string_view option) {
     std::vector<Range> listed;
     for (std::size_t start = 0; start <= list.size();) {
@@ -68,7 +70,6 @@ NumberRanges::NumberRanges(std::string_view list, std::string_view option) {
         start = end + 1;
     }
     std::sort(listed.begin(), listed.end(), [](Range left, Range right) { return left.first < right.first; });
-    ranges_.clear();
     for (const Range range : listed) {
         if (!ranges_.empty() && range.first - 1 <= ranges_.back().last) {
             ranges_.back().last = std::max(ranges_.back().last, range.last);

@@ -18,7 +18,7 @@ public:
     };
 
     // Every number.
-    NumberRanges() = default;
+    NumberRanges();
     // Reads "3-5,8", or "10-" for 10 and later. Throws Error, naming `option`, for anything else.
     NumberRanges(std::string_view list, std::string_view option);
 
@@ -29,7 +29,7 @@ public:
     std::uint64_t last() const { return ranges_.back().last; }
 
 private:
-    std::vector<Range> ranges_{Range{}};
+    std::vector<Range> ranges_;
 };
 
 // A POSIX extended regular expression (and \d) over kernel names. A C++ kernel also matches by its demangled name.
@@ -42,6 +42,7 @@ public:
     // Throws Error, naming `option`, for an expression that does not compile. --kernel matches any part, like grep.
     KernelPattern(std::string_view expression, std::string_view option, Extent extent = Extent::any_part);
 
+    bool is_every_kernel() const { return compiled_ == nullptr; }
     // Any thread may call this. It takes microseconds, so a hook should remember the answer for each kernel.
     bool matches(const std::string& kernel) const;
 

@@ -1,0 +1,11 @@
+# Parsing a command line takes no time, and optimising CLI11 takes long.
+add_library(d4r_command_line STATIC command_line.cpp)
+target_link_libraries(d4r_command_line PUBLIC d4r_formats PRIVATE CLI11::CLI11)
+target_compile_options(d4r_command_line PRIVATE -O0)
+
+# d4r_add_command(NAME SOURCES file... USES target...)
+function(d4r_add_command name)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
+    add_executable(${name} ${arg_SOURCES})
+    target_link_libraries(${name} PRIVATE d4r_command_line ${arg_USES})
+endfunction()

@@ -1,0 +1,207 @@
+// Goes on past each fault, so that the report says which launches are still good.
+#include "formats/archive/verify.h"
+
+#include <set>
+#include <unordered_map>
+
+#include "formats/archive/codec.h"
+#include "formats/archive/index.h"
+#include "formats/archive/reader.h"
+#include "formats/names.h"
+#include "formats/parallel.h"
+
+namespace d4r {
+namespace {
+
+using archive::IndexEntry;
+using archive::RecordType;
+
+class Verifier {
+public:
+    Verifier(const std::filesystem::path& path, const std::function<void(std::uint64_t, std::uint64_t)>& progress)
+        : file_(path), index_(file_), reader_(path), progress_(progress) {}
+
+    Verification run() {
+        attempt("", [this] { check_index(); });
+        attempt("", [this] { check_chunks(); });
+        attempt("", [this] { check_small_records(); });
+        attempt("", [this] { check_launches(); });
+        return std::move(result_);
+    }
+
+private:
+    void attempt(const std::string& context, const std::function<void()>& check) {
+        try {
+            check();
+        } catch (const Error& error) {
+            note(context + error.what());
+        }
+    }
+
+    void note(const std::string& damage) {
+        if (noted_.insert(damage).second) {
+            result_.damage.push_back(damage);
+        }
+    }
+
+    void check_index() {
+        archive::ScanResult scan = archive::scan_records(file_);
+        if (scan.damaged) {
+            fail("{}", scan.ending);
+        }
+        if (!reader_.is_finished()) {
+            if (scan.ending.empty()) {
+                fail("{}", index_.unfinished_reason());
+            }
+            return;
+        }
+        bool same = scan.ending.empty() && index_.types().size() == scan.tables.size();
+        for (const auto& [type, entries] : scan.tables) {
+            same = same && index_.count(type) == entries.size() && index_.find(type) == entries;
+        }
+        if (!same) {
+            fail("the index does not agree with the records");
+        }
+    }
+
+    void check_chunks() {
+        std::vector<IndexEntry> entries = index_.find(RecordType::chunk);
+        std::sort(entries.begin(), entries.end(),
+                  [](const IndexEntry& left, const IndexEntry& right) { return left.offset < right.offset; });
+        WorkerPool workers;
+        archive::CodecPool codecs;
+        constexpr std::size_t batch_size = 1024;
+        for (std::size_t first = 0; first < entries.size(); first += batch_size) {
+            const auto batch = std::span(entries).subspan(first, std::min(batch_size, entries.size() - first));
+            std::vector<std::uint32_t> sizes(batch.size());
+            std::vector<std::string> problems(batch.size());
+            workers.for_each(batch.size(), [&](std::uint64_t item) {
+                try {
+                    sizes[item] = check_chunk(batch[item], codecs);
+                } catch (const Error& error) {
+                    problems[item] = error.what();
+                }
+            });
+            for (std::size_t item = 0; item < batch.size(); ++item) {
+                sound_chunk_sizes_[{batch[item].minor, batch[item].major}] = sizes[item];
+                result_.expanded_bytes += sizes[item];
+                if (!problems[item].empty()) {
+                    note(problems[item]);
+                }
+            }
+            result_.chunks += batch.size();
+            if (progress_) {
+                progress_(result_.chunks, entries.size());
+            }
+        }
+    }
+
+    std::uint32_t check_chunk(const IndexEntry& entry, archive::CodecPool& codecs) const {
+        const archive::CodecPool::Loan codec(codecs);
+        file_.read_record(entry.offset, RecordType::chunk, codec->payload());
+        try {
+            std::array<std::byte, chunk_bytes> chunk;
+            const std::uint32_t size = read_at<archive::ChunkHeader>(codec->payload(), 0).size;
+            codec->unpack(codec->payload(), {entry.minor, entry.major}, slice(MutableByteView(chunk), 0, size));
+            return size;
+        } catch (const Error& error) {
+            fail("the record at byte {}: {}", entry.offset, error.what());
+        }
+    }
+
+    void check_content(const Content& content) {
+        if (sound_contents_.contains({content.root.high, content.root.low, content.size})) {
+            return;
+        }
+        const std::vector<ChunkId> chunks = reader_.chunks_of(content);
+        for (std::uint64_t index = 0; index < chunks.size(); ++index) {
+            if (is_constant(chunks[index])) {
+                continue;
+            }
+            const auto known = sound_chunk_sizes_.find(chunks[index]);
+            if (known == sound_chunk_sizes_.end() || known->second != chunk_size(content.size, index)) {
+                fail("the chunk at offset {} is {}", index * chunk_bytes,
+                     known == sound_chunk_sizes_.end() ? "not in the archive" : "damaged");
+            }
+        }
+        sound_contents_.insert({content.root.high, content.root.low, content.size});
+    }
+
+    void check_module(ModuleId id) {
+        const Module module = reader_.module(id);
+        check_content(module.image);
+        for (const LinkInput& input : module.link_inputs) {
+            check_content(input.image);
+        }
+    }
+
+    void check_small_records() {
+        reader_.provenance();
+        reader_.gaps();
+        for (const ModuleId id : reader_.modules()) {
+            attempt(text("module {}: ", raw(id)), [this, id] { check_module(id); });
+        }
+        for (const auto& [offset, resource] : reader_.releases()) {
+            attempt(text("the release at byte {}: ", offset), [this, id = resource] { reader_.resource(id); });
+        }
+        for (const auto& placed : reader_.transfers()) {
+            attempt(text("the transfer at byte {}: ", placed.first), [this, &placed] {
+                for (const ResourceId id : {placed.second.destination.resource, placed.second.source.resource}) {
+                    if (id != ResourceId{}) {
+                        reader_.resource(id);
+                    }
+                }
+            });
+        }
+    }
+
+    void check_launches() {
+        std::optional<std::uint64_t> previous;
+        for (const LaunchEntry& entry : reader_.launches()) {
+            if (previous == entry.index) {
+                note(text("launch {} is recorded more than once", entry.index));
+            }
+            previous = entry.index;
+            attempt(text("launch {}: ", entry.index), [this, &entry] { check_launch(reader_.launch(entry)); });
+            ++result_.launches;
+        }
+    }
+
+    void check_launch(const Launch& launch) {
+        // A flawed launch says itself that parts of it may be missing.
+        if (launch.flaws.empty()) {
+            for (const Resource& resource : reader_.checked_resources(launch)) {
+                if (resource.kind == ResourceKind::module_global) {
+                    check_module(resource.module);
+                }
+            }
+            check_module(launch.module);
+        }
+        for (const ResourceUse& use : launch.resources) {
+            attempt(
+                text("launch {} ({}): resource {}: ", launch.index, short_name(launch.kernel, 60), raw(use.resource)),
+                [this, &use] {
+                    check_content(use.before);
+                    check_content(use.after);
+                });
+        }
+    }
+
+    archive::RecordFile file_;
+    archive::Index index_;
+    ArchiveReader reader_;
+    const std::function<void(std::uint64_t, std::uint64_t)>& progress_;
+    Verification result_;
+    std::set<std::string> noted_;
+    std::unordered_map<ChunkId, std::uint32_t, ChunkIdHash> sound_chunk_sizes_;  // 0 for a damaged chunk
+    std::set<std::array<std::uint64_t, 3>> sound_contents_;
+};
+
+}  // namespace
+
+Verification verify_archive(const std::filesystem::path& path,
+                            const std::function<void(std::uint64_t, std::uint64_t)>& progress) {
+    return Verifier(path, progress).run();
+}
+
+}  // namespace d4r
