@@ -1,0 +1,132 @@
+// Puts the plan on the device and launches each frame's thirteen kernels.
+#include "examples/upscaler/upscaler.h"
+
+namespace example {
+namespace {
+
+constexpr Extent pixel_block = {block_side, block_side};
+constexpr float adaptation_rate = 0.05F;
+constexpr float exposure_key = 0.18F;
+
+Extent grid_of(Size size, int side) {
+    const Size blocks = cover(size, side);
+    return {blocks.width, blocks.height};
+}
+
+Pair ratio(Size numerator, Size denominator) {
+    return {static_cast<float>(numerator.width) / static_cast<float>(denominator.width),
+            static_cast<float>(numerator.height) / static_cast<float>(denominator.height)};
+}
+
+Pair inverse(Size size) {
+    return ratio({1, 1}, size);
+}
+
+}  // namespace
+
+Upscaler::Upscaler(Device& device, Size input, Size output, Configuration configuration)
+    : device_(device), input_size_(input), output_size_(output), result_(4 * pixel_count(output)) {
+    const Plan plan(input, configuration);
+    const std::uint64_t weights = device_.allocate(plan.weights.bytes().size());
+    device_.upload(weights, plan.weights.bytes());
+    const std::uint64_t arena = device_.allocate(plan.arena_bytes);
+    const auto placed = [arena](Tensor tensor) {
+        return tensor.size.width == 0 ? tensor : Tensor{arena + tensor.values, tensor.size};
+    };
+
+    tile_sums_ = arena + plan.tile_sums;
+    features_ = placed(plan.features);
+    for (const Plan::Stage& stage : plan.stages) {
+        SwinArguments arguments = stage.arguments;
+        arguments.weights += weights;
+        arguments.input = placed(arguments.input);
+        arguments.skip = placed(arguments.skip);
+        arguments.output = placed(arguments.output);
+        stages_.push_back({device_.load_kernel(stage.module, stage.kernel),
+                           Extent{stage.windows.width, stage.windows.height}, Extent{32, 1, stage.warps}, arguments});
+    }
+    guide_arguments_ = {weights + plan.guide_weights, stages_.back().arguments.output, guide_.surface, input};
+}
+
+const std::vector<Half>& Upscaler::upscale(const Frame& frame) {
+    device_.upload(colour_.image, frame.colour.data());
+    device_.upload(depth_.image, frame.depth.data());
+    device_.upload(motion_.image, frame.motion.data());
+    measure_exposure();
+    run_network(frame.jitter);
+    resolve(frame.jitter);
+    device_.synchronise();
+    device_.download(output_, result_.data());
+    first_frame_ = false;
+    return result_;
+}
+
+Upscaler::Resource Upscaler::read_only(Size size, Format format, Sampling sampling) {
+    const Image image = device_.create_image(size, format);
+    return {image, device_.create_texture(image, sampling), 0};
+}
+
+Upscaler::Resource Upscaler::writable(Size size, Format format, Sampling sampling) {
+    Resource resource = read_only(size, format, sampling);
+    resource.surface = device_.create_surface(resource.image);
+    return resource;
+}
+
+void Upscaler::measure_exposure() {
+    const Extent tiles = grid_of(input_size_, exposure_tile_side);
+    device_.launch(exposure_kernel_, tiles, pixel_block, ExposureArguments{colour_.texture, tile_sums_, input_size_});
+    device_.launch(adapt_kernel_, {}, {exposure_threads},
+                   AdaptArguments{.tile_sums = tile_sums_,
+                                  .exposure = exposure_.surface,
+                                  .tiles = tiles.x * tiles.y,
+                                  .inverse_pixels = 1 / static_cast<float>(pixel_count(input_size_)),
+                                  .rate = first_frame_ ? 1 : adaptation_rate,
+                                  .key = exposure_key});
+}
+
+void Upscaler::run_network(Pair jitter) {
+    const Extent grid = grid_of(input_size_, block_side);
+    device_.launch(prepare_kernel_, grid, pixel_block,
+                   PrepareArguments{.colour = colour_.texture,
+                                    .depth = depth_.texture,
+                                    .motion = motion_.texture,
+                                    .exposure = exposure_.texture,
+                                    .compressed = compressed_.surface,
+                                    .dilated_motion = dilated_motion_.surface,
+                                    .size = input_size_});
+    device_.launch(features_kernel_, grid, pixel_block,
+                   FeatureArguments{.compressed = compressed_.texture,
+                                    .dilated_motion = dilated_motion_.texture,
+                                    .previous_motion = previous_motion_.texture,
+                                    .history = history_.texture,
+                                    .features = features_,
+                                    .inverse_size = inverse(input_size_),
+                                    .jitter = jitter});
+    device_.copy(dilated_motion_.image, previous_motion_.image);
+    for (const SwinLaunch& stage : stages_) {
+        device_.launch(stage.kernel, stage.grid, stage.block, stage.arguments);
+    }
+    device_.launch(guide_kernel_, grid_of(guide_arguments_.input.size, window_side), {32}, guide_arguments_);
+}
+
+void Upscaler::resolve(Pair jitter) {
+    const Extent grid = grid_of(output_size_, block_side);
+    device_.launch(reconstruct_kernel_, grid, pixel_block,
+                   ReconstructArguments{.compressed = compressed_.texture,
+                                        .dilated_motion = dilated_motion_.texture,
+                                        .guide = guide_.texture,
+                                        .history = history_.texture,
+                                        .accumulated = accumulated_.surface,
+                                        .input_size = input_size_,
+                                        .output_size = output_size_,
+                                        .inverse_input_size = inverse(input_size_),
+                                        .inverse_output_size = inverse(output_size_),
+                                        .input_per_output = ratio(input_size_, output_size_),
+                                        .output_per_input = ratio(output_size_, input_size_),
+                                        .jitter = jitter});
+    device_.copy(accumulated_.image, history_.image);
+    device_.launch(sharpen_kernel_, grid, pixel_block,
+                   SharpenArguments{accumulated_.texture, exposure_.texture, output_surface_, output_size_});
+}
+
+}  // namespace example
