@@ -1,6 +1,9 @@
 // Hands each instruction to the decoder of its family.
 #include "replay/cpu/families.h"
 
+#include "replay/cpu/matrix/matrix.h"
+#include "replay/cpu/special/special.h"
+
 namespace d4r::cpu {
 
 void decode_by_family(Builder& builder, const ptx::Instruction& instruction) {
@@ -11,14 +14,14 @@ void decode_by_family(Builder& builder, const ptx::Instruction& instruction) {
         case ptx::Family::half:
         case ptx::Family::comparison:
         case ptx::Family::conversion:
-        case ptx::Family::video: builder.refuse("arithmetic");
+        case ptx::Family::video: return builder.refuse("arithmetic");
 
-        case ptx::Family::approximation: builder.refuse("approximations");
+        case ptx::Family::approximation: return decode_approximation(builder, instruction);
 
-        case ptx::Family::matrix: builder.refuse("matrices");
+        case ptx::Family::matrix: return decode_matrix(builder, instruction);
 
         case ptx::Family::texture:
-        case ptx::Family::surface: builder.refuse("images");
+        case ptx::Family::surface: return builder.refuse("images");
 
         default: builder.refuse();
     }
