@@ -1,6 +1,8 @@
 // Hands each instruction to the decoder of its family.
 #include "replay/cpu/families.h"
 
+#include "replay/cpu/arithmetic/arithmetic.h"
+
 #include "replay/cpu/matrix/matrix.h"
 #include "replay/cpu/special/special.h"
 
@@ -14,7 +16,7 @@ void decode_by_family(Builder& builder, const ptx::Instruction& instruction) {
         case ptx::Family::half:
         case ptx::Family::comparison:
         case ptx::Family::conversion:
-        case ptx::Family::video: return builder.refuse("arithmetic");
+        case ptx::Family::video: return decode_arithmetic(builder, instruction);
 
         case ptx::Family::approximation: return decode_approximation(builder, instruction);
 

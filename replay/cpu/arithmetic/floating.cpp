@@ -1,0 +1,207 @@
+// Exactly rounded f32 and f64 arithmetic.
+#include <cmath>
+
+#include "replay/cpu/arithmetic/decoding.h"
+#include "replay/cpu/arithmetic/lanes.h"
+
+namespace d4r::cpu::arithmetic {
+namespace {
+
+enum class Formula { sum, difference, product, fused, quotient, root };
+
+template <Formula Which, typename Real>
+D4R_LANE Real evaluate(Real a, Real b = 0, Real c = 0) {
+    switch (Which) {
+        case Formula::sum: return a + b;
+        case Formula::difference: return a - b;
+        case Formula::product: return a * b;
+        case Formula::fused: return std::fma(a, b, c);
+        case Formula::quotient: return a / b;
+        case Formula::root: break;
+    }
+    return std::sqrt(a);
+}
+
+template <Formula Which, bool Flush, typename... Inputs>
+D4R_LANE Word compute_f32(Inputs... inputs) {
+    const Word result = canonical(evaluate<Which>(as_float(Flush ? flushed(inputs) : inputs)...));
+    return Flush ? flushed(result) : result;
+}
+
+template <Formula Which, typename... Inputs>
+Handler f32_handler(bool flush) {
+    return flush ? lanewise<compute_f32<Which, true, Inputs...>>() : lanewise<compute_f32<Which, false, Inputs...>>();
+}
+
+// NaN gives zero, and so does a negative zero.
+D4R_LANE float saturate_lane(float a) {
+    const float positive = a > 0 ? a : 0;
+    return positive < 1 ? positive : 1;
+}
+
+template <bool Negate>
+D4R_LANE Word change_f32_sign(Word a) {
+    return canonical(as_float(Negate ? a ^ sign_bit : a & ~sign_bit));
+}
+
+D4R_LANE Word copy_f32_sign(Word sign, Word magnitude) {
+    return blend(sign_bit, sign, magnitude);
+}
+
+D4R_LANE Words copy_f64_sign(Words sign, Words magnitude) {
+    return {magnitude.low, copy_f32_sign(sign.high, magnitude.high)};
+}
+
+// Orders numbers as signed integers, with -0 below +0.
+D4R_LANE SignedWord f32_rank(Word a) {
+    return as_signed(a ^ sign_mask_of(a) >> 1);
+}
+
+// A number wins over a NaN, unless the immediate is all ones.
+template <bool Greatest>
+D4R_LANE Word f32_limit(Word a, Word b, Immediate nan_wins) {
+    const Word a_is_nan = mask_if(as_float(a) != as_float(a));
+    const Word b_is_nan = mask_if(as_float(b) != as_float(b));
+    const Word a_leads = mask_if(Greatest ? f32_rank(a) > f32_rank(b) : f32_rank(a) < f32_rank(b));
+    const Word gives_nan = (a_is_nan & b_is_nan) | ((a_is_nan | b_is_nan) & low_word_of(nan_wins));
+    return blend(gives_nan, f32_nan, blend((a_leads & ~a_is_nan) | b_is_nan, a, b));
+}
+
+Word f32_xor_sign(Word magnitude, Word a, Word b) {
+    return canonical(as_float(magnitude | ((a ^ b) & sign_bit)));
+}
+
+Value decode_f32_limit(Decoding& decoding) {
+    const auto prepared = [&](std::size_t index) {
+        const Value value =
+            decoding.has(Modifier::ftz) ? flush_f32(decoding, decoding.source(index)) : decoding.source(index);
+        return decoding.has(Modifier::abs) ? decoding.step(lanewise<change_f32_sign<false>>(), {value}) : value;
+    };
+    const Value limit =
+        decoding.step(decoding.opcode() == Opcode::max ? lanewise<f32_limit<true>>() : lanewise<f32_limit<false>>(),
+                      {prepared(1), prepared(2)}, {mask_if(decoding.has(Modifier::propagate_nan))});
+    return decoding.has(Modifier::xorsign)
+               ? decoding.step(scalar<f32_xor_sign>(), {limit, decoding.source(1), decoding.source(2)})
+               : limit;
+}
+
+Value decode_f32(Decoding& decoding) {
+    const bool flush = decoding.has(Modifier::ftz);
+    const Value a = decoding.source(1);
+    const auto rounded = [&](Handler handler, Values inputs) {
+        const Value result = decoding.rounded_step(decoding.rounding(), handler, inputs);
+        return decoding.has(Modifier::sat) ? saturate_f32(decoding, result) : result;
+    };
+    switch (decoding.opcode()) {
+        case Opcode::add: return rounded(f32_handler<Formula::sum, Word, Word>(flush), {a, decoding.source(2)});
+        case Opcode::sub: return rounded(f32_handler<Formula::difference, Word, Word>(flush), {a, decoding.source(2)});
+        case Opcode::mul: return rounded(f32_handler<Formula::product, Word, Word>(flush), {a, decoding.source(2)});
+        case Opcode::div: return rounded(f32_handler<Formula::quotient, Word, Word>(flush), {a, decoding.source(2)});
+        case Opcode::rcp:
+            return rounded(f32_handler<Formula::quotient, Word, Word>(flush), {decoding.constant(f32_format.one()), a});
+        case Opcode::sqrt: return rounded(f32_handler<Formula::root, Word>(flush), {a});
+        case Opcode::fma:
+        case Opcode::mad:
+            return rounded(f32_handler<Formula::fused, Word, Word, Word>(flush),
+                           {a, decoding.source(2), decoding.source(3)});
+        case Opcode::abs:
+            return decoding.step(lanewise<change_f32_sign<false>>(), {flush ? flush_f32(decoding, a) : a});
+        case Opcode::neg: return decoding.step(lanewise<change_f32_sign<true>>(), {flush ? flush_f32(decoding, a) : a});
+        case Opcode::copysign: return decoding.apply(lanewise<copy_f32_sign>());
+        case Opcode::min:
+        case Opcode::max: return decode_f32_limit(decoding);
+        default: decoding.refuse();
+    }
+}
+
+constexpr Word f64_quiet_bit = 0x0008'0000;
+
+D4R_LANE double as_double(Words a) {
+    return std::bit_cast<double>(std::uint64_t{a.high} << 32 | a.low);
+}
+
+D4R_LANE Word f64_nan_mask(Words a) {
+    return mask_if(as_signed((a.high & ~sign_bit) | std::min(a.low, Word{1})) > 0x7ff0'0000);
+}
+
+// `a`, made quiet, if it is a NaN.
+D4R_LANE Words nan_or(Words a, Words otherwise) {
+    const Word mask = f64_nan_mask(a);
+    return {blend(mask, a.low, otherwise.low), blend(mask, a.high | f64_quiet_bit, otherwise.high)};
+}
+
+// Unlike f32, f64 passes on the payload and sign of a NaN operand. An invalid operation gives a negative NaN.
+D4R_LANE Words f64_result(double value) {
+    const auto bits = std::bit_cast<std::uint64_t>(value);
+    const Words words{static_cast<Word>(bits), static_cast<Word>(bits >> 32)};
+    const Word invalid = f64_nan_mask(words);
+    return {words.low & ~invalid, blend(invalid, 0xfff8'0000, words.high)};
+}
+
+template <Formula Which>
+D4R_LANE Words compute_f64(Words a, Words b) {
+    const Words result = f64_result(evaluate<Which>(as_double(a), as_double(b)));
+    return Which == Formula::quotient ? nan_or(a, nan_or(b, result)) : nan_or(b, nan_or(a, result));
+}
+
+D4R_LANE Words fuse_f64(Words a, Words b, Words c) {
+    return nan_or(b, nan_or(c, nan_or(a, f64_result(std::fma(as_double(a), as_double(b), as_double(c))))));
+}
+
+D4R_LANE Words root_f64(Words a) {
+    return nan_or(a, f64_result(std::sqrt(as_double(a))));
+}
+
+template <bool Negate>
+D4R_LANE Words change_f64_sign(Words a) {
+    return nan_or(a, {a.low, Negate ? a.high ^ sign_bit : a.high & ~sign_bit});
+}
+
+template <bool Greatest>
+Words f64_limit(Words a, Words b) {
+    if (f64_nan_mask(a) != 0) {
+        return nan_or(b, b);
+    }
+    const bool a_is_less = as_double(a) < as_double(b) || (as_double(a) == as_double(b) && a.high > b.high);
+    return f64_nan_mask(b) != 0 || a_is_less != Greatest ? a : b;
+}
+
+Value decode_f64(Decoding& decoding) {
+    const Value a = decoding.source(1);
+    const auto rounded = [&](Handler handler, Values inputs) {
+        return decoding.rounded_step(decoding.rounding(), handler, inputs, 2);
+    };
+    switch (decoding.opcode()) {
+        case Opcode::add: return rounded(lanewise<compute_f64<Formula::sum>>(), {a, decoding.source(2)});
+        case Opcode::sub: return rounded(lanewise<compute_f64<Formula::difference>>(), {a, decoding.source(2)});
+        case Opcode::mul: return rounded(lanewise<compute_f64<Formula::product>>(), {a, decoding.source(2)});
+        case Opcode::div: return rounded(lanewise<compute_f64<Formula::quotient>>(), {a, decoding.source(2)});
+        case Opcode::rcp:
+            return rounded(lanewise<compute_f64<Formula::quotient>>(), {decoding.constant(f64_format.one(), 2), a});
+        case Opcode::sqrt: return rounded(lanewise<root_f64>(), {a});
+        case Opcode::fma:
+        case Opcode::mad: return rounded(lanewise<fuse_f64>(), {a, decoding.source(2), decoding.source(3)});
+        case Opcode::abs: return decoding.apply(lanewise<change_f64_sign<false>>());
+        case Opcode::neg: return decoding.apply(lanewise<change_f64_sign<true>>());
+        case Opcode::copysign: return decoding.apply(lanewise<copy_f64_sign>());
+        case Opcode::min: return decoding.apply(scalar<f64_limit<false>>());
+        case Opcode::max: return decoding.apply(scalar<f64_limit<true>>());
+        default: decoding.refuse();
+    }
+}
+
+}  // namespace
+
+Value flush_f32(Decoding& decoding, Value value) {
+    return decoding.step(lanewise<flushed>(), {value});
+}
+
+Value saturate_f32(Decoding& decoding, Value value) {
+    return decoding.step(lanewise<saturate_lane>(), {value});
+}
+
+Value decode_floating(Decoding& decoding) {
+    return decoding.type() == Type::f64 ? decode_f64(decoding) : decode_f32(decoding);
+}
+
+}  // namespace d4r::cpu::arithmetic
