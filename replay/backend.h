@@ -32,12 +32,20 @@ private:
     bool poisons_process_;
 };
 
+// Thrown by a factory when something of this process's own lies at a recorded address. A process that is started
+// afresh (not merely forked) is laid out differently.
+class RestartWanted : public Error {
+public:
+    using Error::Error;
+};
+
 struct BackendOptions {
     std::string driver = "system";  // as --driver names it
     Provenance recording;
     // Every resource that the replay is going to create, so that recorded addresses can be claimed before anything
     // else takes them. Those that are never alive together may overlap.
     std::vector<Resource> expected_resources;
+    bool may_restart = false;  // if not, the back end makes do without the addresses that it cannot get
     cpu::Numerics numerics = cpu::Numerics::hopper;
     unsigned threads = 0;  // 0: one for each processor
     bool check = false;
