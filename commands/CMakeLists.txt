@@ -9,3 +9,6 @@ function(d4r_add_command name)
     add_executable(${name} ${arg_SOURCES})
     target_link_libraries(${name} PRIVATE d4r_command_line ${arg_USES})
 endfunction()
+
+d4r_add_command(d4r-capture SOURCES capture_main.cpp USES d4r_capture)
+add_dependencies(d4r-capture d4r_interposer)

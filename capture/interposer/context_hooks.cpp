@@ -1,0 +1,54 @@
+// Follows the ends of contexts and streams.
+#include "capture/interposer/hooks.h"
+
+namespace d4r::capture {
+namespace {
+
+CUresult destroy_context(const DriverCall& call, CUcontext context) {
+    const HookScope scope;
+    Session* session = scope.session();
+    return session == nullptr ? call.forward() : session->end_context(context, call.forward, [] { return true; });
+}
+
+bool is_primary_context_active(const Driver& driver, CUdevice device) {
+    unsigned flags = 0;
+    int active = 0;
+    D4R_CALL(driver, cuDevicePrimaryCtxGetState, device, &flags, &active);
+    return active != 0;
+}
+
+// Whether a release is the last one is known only afterwards: the runtime retains through calls that are not exported.
+CUresult release_primary_context(const DriverCall& call, CUdevice device) {
+    const HookScope scope;
+    Session* session = scope.session();
+    CUcontext context = nullptr;
+    if (session == nullptr || !is_primary_context_active(session->driver, device) ||
+        D4R_CALL(session->driver, cuDevicePrimaryCtxRetain, &context, device) != CUDA_SUCCESS) {
+        return call.forward();
+    }
+    D4R_CALL(session->driver, cuDevicePrimaryCtxRelease_v2, device);
+    const bool is_reset = info_of(call.entry_point).plain_name() == "cuDevicePrimaryCtxReset";
+    return session->end_context(context, call.forward,
+                                [&] { return is_reset || !is_primary_context_active(session->driver, device); });
+}
+
+void destroyed_stream(Session& session, CUstream stream) {
+    session.forget_stream(stream);
+}
+
+}  // namespace
+
+std::vector<Hook> context_hooks() {
+    return {
+        D4R_HOOK(cuCtxDestroy, destroy_context(call, arguments...)),
+        D4R_HOOK(cuCtxDestroy_v2, destroy_context(call, arguments...)),
+        D4R_HOOK(cuDevicePrimaryCtxRelease, release_primary_context(call, arguments...)),
+        D4R_HOOK(cuDevicePrimaryCtxRelease_v2, release_primary_context(call, arguments...)),
+        D4R_HOOK(cuDevicePrimaryCtxReset, release_primary_context(call, arguments...)),
+        D4R_HOOK(cuDevicePrimaryCtxReset_v2, release_primary_context(call, arguments...)),
+        D4R_BEFORE(cuStreamDestroy, destroyed_stream),
+        D4R_BEFORE(cuStreamDestroy_v2, destroyed_stream),
+    };
+}
+
+}  // namespace d4r::capture

@@ -1,0 +1,103 @@
+// Creates the session, gives a forked child its own, and finishes the archive however the process exits.
+#include "capture/interposer/process.h"
+
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "capture/interposer/real_driver.h"
+
+namespace d4r::capture {
+namespace {
+
+std::atomic<Session*> process_session = nullptr;
+std::atomic<bool> options_are_wrong = false;
+// A child of vfork shares this memory and runs no fork handler, so it is told apart by its id.
+std::atomic<pid_t> session_process = 0;
+thread_local bool is_inside_hook = false;
+
+Session* session_of_process() noexcept {
+    if (process_session != nullptr || options_are_wrong) {
+        return process_session;
+    }
+    try {
+        auto created = std::make_unique<Session>(*real_driver(), Settings(Options::from_environment()));
+        Session* none = nullptr;
+        if (process_session.compare_exchange_strong(none, created.get())) {
+            session_process = getpid();
+            // The parent's session is left as it lies: its locks may be held, and its threads are gone.
+            pthread_atfork(nullptr, nullptr, [] { process_session = nullptr; });
+            return created.release();
+        }
+    } catch (const std::exception& error) {
+        if (!options_are_wrong.exchange(true)) {
+            report(text("nothing will be recorded: {}", error.what()));
+        }
+    }
+    return process_session;
+}
+
+void end_session() noexcept {
+    // Inside a hook, this is a signal handler's exit, and what was being recorded is lost.
+    if (Session* session = process_session; session != nullptr && session_process == getpid() && !is_inside_hook) {
+        try {
+            session->end_process();
+        } catch (const std::exception& error) {
+            report(error.what());
+        }
+    }
+}
+
+[[noreturn]] void exit_without_handlers(int status) {
+    end_session();
+    while (true) {
+        syscall(SYS_exit_group, status);
+    }
+}
+
+}  // namespace
+
+HookScope::HookScope() noexcept : is_outermost_(!is_inside_hook) {
+    is_inside_hook = true;
+    if (is_outermost_) {
+        session_ = session_of_process();
+    }
+}
+
+HookScope::~HookScope() {
+    is_inside_hook = !is_outermost_;
+}
+
+Session* HookScope::recording_session() const {
+    return session_ != nullptr && !session_->journal.has_failed() ? session_ : nullptr;
+}
+
+void finish_archive_at_exit() {
+    static std::atomic<pid_t> registered_for = 0;
+    if (const pid_t process = session_process;
+        registered_for != process && registered_for.exchange(process) != process) {
+        std::atexit(end_session);
+        std::at_quick_exit(end_session);
+    }
+}
+
+void note_gap(const std::string& reason) noexcept {
+    const HookScope scope;
+    if (Session* session = scope.recording_session()) {
+        finish_archive_at_exit();
+        session->note_gap(reason);
+    }
+}
+
+}  // namespace d4r::capture
+
+// Forked workers, Python's among them, leave through these and run no exit handler.
+extern "C" {
+[[gnu::visibility("default")]] void _exit(int status) {
+    d4r::capture::exit_without_handlers(status);
+}
+
+[[gnu::visibility("default")]] void _Exit(int status) noexcept {
+    d4r::capture::exit_without_handlers(status);
+}
+}

@@ -1,0 +1,34 @@
+// The recording session of this process, across fork and up to its end.
+#pragma once
+
+#include "capture/recorder/session.h"
+
+namespace d4r::capture {
+
+// Marks the thread as being inside a hook. A driver that calls its own exported symbols reaches the hooks again; the
+// inner call is then only forwarded.
+class HookScope {
+public:
+    HookScope() noexcept;
+    ~HookScope();
+    HookScope(const HookScope&) = delete;
+    HookScope& operator=(const HookScope&) = delete;
+
+    // Null in an inner call, and if the options in the environment are wrong.
+    Session* session() const { return session_; }
+    // Also null once nothing more will be recorded.
+    Session* recording_session() const;
+
+private:
+    bool is_outermost_;
+    Session* session_ = nullptr;
+};
+
+// To be called before anything is recorded, and after the driver has set up its own exit handlers: this one must run
+// first, while the driver still works.
+void finish_archive_at_exit();
+
+// Marks the archive incomplete, from outside a hook.
+void note_gap(const std::string& reason) noexcept;
+
+}  // namespace d4r::capture

@@ -1,0 +1,137 @@
+// The journal's thread, and the waits for it.
+#include "capture/recorder/journal.h"
+
+#include <csignal>
+#include <thread>
+
+namespace d4r::capture {
+
+using namespace std::chrono_literals;
+
+void Journal::add(JournalEntry entry) {
+    const std::lock_guard lock(mutex_);
+    if (!started_) {
+        // The thread inherits this mask: the program's signals stay with its own threads, and a file size limit
+        // becomes a write error.
+        sigset_t all{};
+        sigset_t previous{};
+        sigfillset(&all);
+        pthread_sigmask(SIG_SETMASK, &all, &previous);
+        const std::unique_ptr<sigset_t, void (*)(sigset_t*)> restore(
+            &previous, [](sigset_t* mask) { pthread_sigmask(SIG_SETMASK, mask, nullptr); });
+        std::thread([this] { run(); }).detach();
+        started_ = true;
+    }
+    entries_.push_back(std::move(entry));
+    changed_.notify_all();
+}
+
+void Journal::wait_for_writing(const std::function<bool()>& is_enough) {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return is_enough() || entries_.empty() || !is_ready(entries_.front()); });
+}
+
+void Journal::finish() {
+    // A signal handler can get here through _exit, with any lock held, so this only watches the thread, and not for
+    // ever.
+    constexpr auto patience = 120s;
+    const std::uint64_t asked = ++finishes_asked_;
+    auto deadline = std::chrono::steady_clock::now() + patience;
+    for (std::uint64_t written = entries_written_; started_ && finishes_done_ < asked;) {
+        const auto now = std::chrono::steady_clock::now();
+        if (const std::uint64_t progress = entries_written_; progress != written) {
+            written = progress;
+            deadline = now + patience;
+        } else if (now > deadline) {
+            report("the archive could not be finished, because writing has stalled");
+            return;
+        }
+        std::this_thread::sleep_for(1ms);
+    }
+}
+
+void Journal::run() {
+    const GraphSafeScope graph_safe(driver_);
+    std::unique_lock lock(mutex_);
+    while (true) {
+        const std::uint64_t asked = finishes_asked_;
+        const bool finishing = asked > finishes_done_;
+        if (!entries_.empty() && (finishing || is_ready(entries_.front()))) {
+            const JournalEntry& entry = entries_.front();
+            lock.unlock();
+            attempt([&] { write(entry); });
+            lock.lock();
+            entries_.pop_front();
+            ++entries_written_;
+            changed_.notify_all();
+        } else if (finishing) {
+            lock.unlock();
+            attempt([&] {
+                if (sink_) {
+                    sink_->finish();
+                }
+            });
+            finishes_done_ = asked;
+            lock.lock();
+        } else {
+            // Neither the GPU nor finish() can signal.
+            changed_.wait_for(lock, entries_.empty() ? 20'000us : 200us);
+        }
+    }
+}
+
+bool Journal::is_ready(const JournalEntry& entry) {
+    const auto* pending = std::get_if<std::shared_ptr<PendingLaunch>>(&entry);
+    return pending == nullptr || ((*pending)->state != PendingLaunch::State::being_queued &&
+                                  timeline_.status_of(*(*pending)->activity) != CUDA_ERROR_NOT_READY);
+}
+
+void Journal::attempt(const std::function<void()>& writing) {
+    try {
+        if (!failed_) {
+            writing();
+        }
+    } catch (const std::exception& error) {
+        failed_ = true;
+        report(text("recording has stopped, and the archive keeps the launches that are whole: {}", error.what()));
+    }
+}
+
+void Journal::write(const JournalEntry& entry) {
+    if (const auto* pending = std::get_if<std::shared_ptr<PendingLaunch>>(&entry)) {
+        if (!is_ready(entry)) {
+            timeline_.wait_for_recorded();
+        }
+        write(*pending);
+    } else if (const auto* gap = std::get_if<Gap>(&entry)) {
+        open_sink().write_gap(gap->reason);
+    } else if (const auto* transfer = std::get_if<PendingTransfer>(&entry); transfer != nullptr && sink_) {
+        sink_->write(*transfer);
+    } else if (const auto* released = std::get_if<ResourceId>(&entry); released != nullptr && sink_) {
+        sink_->write_release(*released);
+    }
+}
+
+void Journal::write(const std::shared_ptr<PendingLaunch>& pending) {
+    const PendingLaunch::State state = pending->state;
+    if (state == PendingLaunch::State::being_queued) {
+        open_sink().write_gap("the program ended while another thread was launching a kernel");
+        return;
+    }
+    const CUresult status = timeline_.status_of(*pending->activity);
+    if (status == CUDA_ERROR_NOT_READY) {
+        abandoned_.push_back(pending);
+    }
+    if (state == PendingLaunch::State::queued) {
+        open_sink().write(*pending, status, timeline_);
+    }
+}
+
+ArchiveSink& Journal::open_sink() {
+    if (!sink_) {
+        sink_ = std::make_unique<ArchiveSink>(settings_);
+    }
+    return *sink_;
+}
+
+}  // namespace d4r::capture

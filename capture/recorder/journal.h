@@ -1,0 +1,60 @@
+// The queue between the hooks and the archive, and the thread that empties it in the order of the calls.
+#pragma once
+
+#include <condition_variable>
+#include <variant>
+
+#include "capture/recorder/archive_sink.h"
+
+namespace d4r::capture {
+
+struct Gap {
+    std::string reason;
+};
+
+// A ResourceId stands for that resource's release.
+using JournalEntry = std::variant<std::shared_ptr<PendingLaunch>, PendingTransfer, ResourceId, Gap>;
+
+// Any thread may call. It is never destroyed: its thread runs until the process ends.
+class Journal {
+public:
+    Journal(const Driver& driver, const Settings& settings, Timeline& timeline)
+        : driver_(driver), settings_(settings), timeline_(timeline) {}
+
+    // The first entry starts the thread, and the first launch or gap creates the archive.
+    void add(JournalEntry entry);
+    // Whether writing has failed. Nothing more is stored then.
+    bool has_failed() const { return failed_; }
+
+    // Waits until `is_enough`, or until the next entry is one that the GPU has not finished.
+    void wait_for_writing(const std::function<bool()>& is_enough);
+    // Writes all that can still finish, and then the index. Later entries need another call.
+    void finish();
+
+private:
+    void run();
+    bool is_ready(const JournalEntry& entry);
+    void write(const JournalEntry& entry);
+    void write(const std::shared_ptr<PendingLaunch>& pending);
+    void attempt(const std::function<void()>& writing);
+    ArchiveSink& open_sink();
+
+    const Driver& driver_;
+    const Settings& settings_;
+    Timeline& timeline_;
+
+    std::mutex mutex_;
+    std::condition_variable changed_;
+    std::deque<JournalEntry> entries_;  // the front stays until it has been written
+    std::atomic<bool> started_ = false;
+    std::atomic<bool> failed_ = false;
+    std::atomic<std::uint64_t> finishes_asked_ = 0;
+    std::atomic<std::uint64_t> finishes_done_ = 0;
+    std::atomic<std::uint64_t> entries_written_ = 0;
+
+    // The thread's own.
+    std::unique_ptr<ArchiveSink> sink_;
+    std::vector<std::shared_ptr<PendingLaunch>> abandoned_;  // their copies may yet land in their staging memory
+};
+
+}  // namespace d4r::capture

@@ -1,0 +1,144 @@
+// The tables of live resources.
+#include "capture/recorder/resources.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+namespace d4r::capture {
+
+std::optional<std::size_t> ResourceIndex::buffer_at(DeviceAddress address) const {
+    const auto next = std::upper_bound(
+        buffers.begin(), buffers.end(), address,
+        [](DeviceAddress wanted, const ResourcePointer& buffer) { return wanted < buffer->record.address; });
+    if (next == buffers.begin()) {
+        return std::nullopt;
+    }
+    const Resource& buffer = next[-1]->record;
+    return address - buffer.address <= buffer.size ? std::optional<std::size_t>(next - buffers.begin() - 1)
+                                                   : std::nullopt;
+}
+
+ResourcePointer ResourceTable::admit(LiveResource resource) {
+    index_.reset();
+    resource.record.id = ResourceId{++last_id_};
+    return std::make_shared<const LiveResource>(std::move(resource));
+}
+
+ResourcePointer ResourceTable::add_buffer(LiveResource resource) {
+    const DeviceAddress address = resource.record.address;
+    remove_buffers(address, resource.record.size);
+    return buffers_[address] = admit(std::move(resource));
+}
+
+ResourcePointer ResourceTable::add_array(const void* handle, LiveResource resource) {
+    remove_array(handle);
+    ResourcePointer array = admit(std::move(resource));
+    arrays_[handle] = {array, 0};
+    for (std::uint32_t level = 0; level < array->levels.size(); ++level) {
+        arrays_[array->levels[level]] = {array, level};
+    }
+    return array;
+}
+
+void ResourceTable::add_object(const LiveObject& object) {
+    index_.reset();
+    objects_[{object.record.handle, object.record.description.kind}] = object;
+}
+
+void ResourceTable::remove_buffers(DeviceAddress address, std::uint64_t size) {
+    const ResourcePointer first = buffer_at(address);
+    auto buffer = buffers_.lower_bound(first ? first->record.address : address);
+    while (buffer != buffers_.end() && buffer->first < address + size) {
+        released_.push_back(buffer->second->record.id);
+        buffer = buffers_.erase(buffer);
+        index_.reset();
+    }
+}
+
+void ResourceTable::remove_array(const void* handle) {
+    if (const ResourcePointer removed = array(handle).resource) {
+        remove_where([&](const LiveResource& resource) { return &resource == removed.get(); });
+    }
+}
+
+void ResourceTable::remove_object(ObjectKind kind, ObjectHandle handle) {
+    index_.reset();
+    objects_.erase({handle, kind});
+}
+
+void ResourceTable::remove_context(CUcontext context) {
+    remove_where([&](const LiveResource& resource) { return resource.context == context; });
+    std::erase_if(objects_, [&](const auto& entry) { return entry.second.context == context; });
+}
+
+void ResourceTable::remove_globals_of(const LoadedModule& module) {
+    remove_where([&](const LiveResource& resource) { return resource.module.get() == &module; });
+}
+
+template <typename Predicate>
+void ResourceTable::remove_where(const Predicate& matches) {
+    std::set<ResourceId> removed;
+    const auto remove = [&](const LiveResource& resource) {
+        if (!matches(resource)) {
+            return false;
+        }
+        removed.insert(resource.record.id);
+        return true;
+    };
+    std::erase_if(buffers_, [&](const auto& entry) { return remove(*entry.second); });
+    std::erase_if(arrays_, [&](const auto& entry) { return remove(*entry.second.resource); });
+    released_.insert(released_.end(), removed.begin(), removed.end());
+    index_.reset();
+}
+
+ResourcePointer ResourceTable::buffer_at(DeviceAddress address) const {
+    auto found = buffers_.upper_bound(address);
+    if (found == buffers_.begin()) {
+        return nullptr;
+    }
+    --found;
+    return address - found->first < found->second->record.size ? found->second : nullptr;
+}
+
+bool ResourceTable::overlaps(DeviceAddress address, std::uint64_t size) const {
+    return buffer_at(address) || buffers_.lower_bound(address) != buffers_.lower_bound(address + size);
+}
+
+ArrayLevel ResourceTable::array(const void* handle) const {
+    const auto found = arrays_.find(handle);
+    return found == arrays_.end() ? ArrayLevel{} : found->second;
+}
+
+std::shared_ptr<const ResourceIndex> ResourceTable::index() {
+    if (index_) {
+        return index_;
+    }
+    auto index = std::make_shared<ResourceIndex>();
+    std::set<const LiveResource*> alive;
+    const auto add = [&](const ResourcePointer& resource, std::vector<ResourcePointer>& list) {
+        if (alive.insert(resource.get()).second) {
+            list.push_back(resource);
+            index->total_bytes += resource->record.size;
+        }
+    };
+    for (const auto& [address, buffer] : buffers_) {
+        add(buffer, index->buffers);
+    }
+    for (const auto& [handle, array] : arrays_) {
+        add(array.resource, index->arrays);
+    }
+    for (const auto& [key, object] : objects_) {
+        // An object may outlive its memory, though no kernel can use it then.
+        if (!object.resource || alive.contains(object.resource.get())) {
+            index->objects.push_back(object);
+        }
+    }
+    return index_ = std::move(index);
+}
+
+std::vector<ResourceId> ResourceTable::take_released() {
+    return std::exchange(released_, {});
+}
+
+}  // namespace d4r::capture

@@ -1,0 +1,28 @@
+// d4r-capture: runs a program and records its kernel launches.
+#include "capture/launcher.h"
+#include "commands/command_line.h"
+
+int main(int argument_count, char** arguments) {
+    using namespace d4r;
+    CommandLine line("d4r-capture", "Runs a program and records every CUDA kernel launch into an archive.",
+                     "Each option can also be set in the environment: --frame-start is D4R_CAPTURE_FRAME_START.\n"
+                     "The exit status is the program's.\n\n"
+                     "Example:\n"
+                     "  d4r-capture -o run.d4r --frame-start exposure --frames 3-5 -- ./game --windowed");
+    capture::Options options = capture::Options::from_environment();
+    std::vector<std::string> program;
+    Command command = line.command();
+    command.option("-o,--output", "FILE", options.output,
+                   "The archive (default: run.d4r). Further processes that launch write run.2.d4r and so on");
+    command.option(
+        "--driver", "system|cpu|PATH", options.driver,
+        "The driver to run on: the program's own (default), the software driver, or a libcuda such as ZLUDA");
+    command.option("--frame-start", "KERNEL", options.frame_start,
+                   "The kernel that begins each frame: its whole name, or a regular expression for that");
+    command.option("--frames", "LIST", options.frames, "Record only these frames, such as 3-5,8");
+    command.option("--kernel", "REGEX", options.kernel, "Record only kernels with a match anywhere in their name");
+    command.option("--max-reach", "SIZE", options.max_reach,
+                   "The most memory to record for one launch (default: 4GB); a launch that reaches more is marked");
+    command.positionals("PROGRAM", program, "The program and its arguments, after --");
+    return line.run(argument_count, arguments, [&] { return capture::run_captured(options, program); });
+}

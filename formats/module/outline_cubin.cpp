@@ -1,0 +1,145 @@
+// Reads a cubin's kernels, parameters and variables from its ELF tables.
+#include <elf.h>
+
+#include <algorithm>
+
+#include "formats/module/outline.h"
+
+namespace d4r {
+namespace {
+
+class CubinReader {
+public:
+    explicit CubinReader(ByteView cubin) : cubin_(cubin) {
+        const auto header = read_at<Elf64_Ehdr>(cubin, 0);
+        if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_shentsize != sizeof(Elf64_Shdr)) {
+            fail("it is not a 64-bit ELF file");
+        }
+        const ByteView table = slice(cubin, header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr));
+        for (std::uint64_t offset = 0; offset < table.size(); offset += sizeof(Elf64_Shdr)) {
+            sections_.push_back(read_at<Elf64_Shdr>(table, offset));
+        }
+        section_names_ = contents(section(header.e_shstrndx));
+    }
+
+    const std::vector<Elf64_Shdr>& sections() const { return sections_; }
+    const Elf64_Shdr& section(std::uint64_t index) const {
+        if (index >= sections_.size()) {
+            fail("it refers to section {} of {}", index, sections_.size());
+        }
+        return sections_[index];
+    }
+    ByteView contents(const Elf64_Shdr& section) const { return slice(cubin_, section.sh_offset, section.sh_size); }
+    std::string_view name_of(const Elf64_Shdr& section) const { return string_at(section_names_, section.sh_name); }
+
+    static std::string_view string_at(ByteView strings, std::uint64_t offset) {
+        const std::string_view rest = characters_of(slice(strings, offset, strings.size() - offset));
+        return rest.substr(0, rest.find('\0'));
+    }
+
+private:
+    ByteView cubin_;
+    ByteView section_names_;
+    std::vector<Elf64_Shdr> sections_;
+};
+
+// An .nv.info section is a list of attributes: a form, a tag, and two bytes that are the value or its length.
+std::vector<Parameter> parameters_in(ByteView info) {
+    constexpr std::uint8_t form_with_length = 4;
+    constexpr std::uint8_t packed_parameter = 0x17;  // its size is in the top 14 bits of the last word
+    constexpr std::uint8_t large_parameter = 0x45;   // in kernels with more than 4 KiB of parameters
+
+    std::vector<Parameter> parameters;
+    for (std::uint64_t offset = 0; offset + 4 <= info.size(); offset += 4) {
+        if (read_at<std::uint8_t>(info, offset) != form_with_length) {
+            continue;
+        }
+        const auto tag = read_at<std::uint8_t>(info, offset + 1);
+        const ByteView value = slice(info, offset + 4, read_at<std::uint16_t>(info, offset + 2));
+        offset += value.size();
+        if (tag == packed_parameter || tag == large_parameter) {
+            const std::size_t ordinal = read_at<std::uint16_t>(value, 4);
+            const auto last_word = read_at<std::uint32_t>(value, 8);
+            parameters.resize(std::max(parameters.size(), ordinal + 1));
+            parameters[ordinal] = {read_at<std::uint16_t>(value, 6),
+                                   tag == packed_parameter ? last_word >> 18 : last_word & 0xffff};
+        }
+    }
+    return parameters;
+}
+
+// The places that the loader patches, as sorted pairs of section and offset.
+std::vector<std::pair<std::uint32_t, std::uint64_t>> relocated_places(const CubinReader& reader) {
+    std::vector<std::pair<std::uint32_t, std::uint64_t>> places;
+    for (const Elf64_Shdr& section : reader.sections()) {
+        if (section.sh_type != SHT_REL && section.sh_type != SHT_RELA) {
+            continue;
+        }
+        const ByteView table = reader.contents(section);
+        const std::uint64_t step = section.sh_type == SHT_REL ? sizeof(Elf64_Rel) : sizeof(Elf64_Rela);
+        for (std::uint64_t offset = 0; offset + step <= table.size(); offset += step) {
+            places.emplace_back(section.sh_info, read_at<Elf64_Rel>(table, offset).r_offset);
+        }
+    }
+    std::sort(places.begin(), places.end());
+    return places;
+}
+
+bool holds_user_variables(std::string_view section) {
+    return section == ".nv.global" || section == ".nv.global.init" || section == ".nv.constant3";
+}
+
+void add_symbols(const CubinReader& reader, const Elf64_Shdr& symbol_table, ModuleOutline& outline) {
+    constexpr std::uint8_t kernel_flag = 0x10;
+    const ByteView table = reader.contents(symbol_table);
+    const ByteView names = reader.contents(reader.section(symbol_table.sh_link));
+    const auto places = relocated_places(reader);
+    for (std::uint64_t offset = 0; offset + sizeof(Elf64_Sym) <= table.size(); offset += sizeof(Elf64_Sym)) {
+        const auto symbol = read_at<Elf64_Sym>(table, offset);
+        if (symbol.st_shndx == SHN_UNDEF || symbol.st_shndx >= reader.sections().size() || symbol.st_size == 0) {
+            continue;
+        }
+        const std::string name(CubinReader::string_at(names, symbol.st_name));
+        if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && (symbol.st_other & kernel_flag) != 0) {
+            outline.kernels.try_emplace(name);
+        } else if (holds_user_variables(reader.name_of(reader.section(symbol.st_shndx)))) {
+            GlobalOutline& global = outline.globals.emplace_back(GlobalOutline{.name = name, .size = symbol.st_size});
+            const std::pair<std::uint32_t, std::uint64_t> start(symbol.st_shndx, symbol.st_value);
+            for (auto place = std::lower_bound(places.begin(), places.end(), start);
+                 place != places.end() && place->first == start.first &&
+                 fits_within(place->second - start.second, sizeof(std::uint64_t), symbol.st_size);
+                 ++place) {
+                global.address_offsets.push_back(place->second - start.second);
+            }
+        }
+    }
+}
+
+}  // namespace
+
+ModuleOutline outline_cubin(ByteView cubin) {
+    try {
+        const CubinReader reader(cubin);
+        ModuleOutline outline;
+        const auto& sections = reader.sections();
+        const auto symbols = std::find_if(sections.begin(), sections.end(),
+                                          [](const Elf64_Shdr& section) { return section.sh_type == SHT_SYMTAB; });
+        if (symbols != sections.end()) {
+            add_symbols(reader, *symbols, outline);
+        }
+        constexpr std::string_view info_prefix = ".nv.info.";
+        for (const Elf64_Shdr& section : sections) {
+            const std::string_view name = reader.name_of(section);
+            const auto kernel = name.starts_with(info_prefix) ? outline.kernels.find(name.substr(info_prefix.size()))
+                                                              : outline.kernels.end();
+            if (kernel != outline.kernels.end()) {
+                kernel->second = parameters_in(reader.contents(section));
+            }
+        }
+        return outline;
+    } catch (const Error& error) {
+        fail("the cubin is damaged: {}", error.what());
+    }
+}
+
+}  // namespace d4r
