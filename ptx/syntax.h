@@ -49,7 +49,7 @@ enum class OperandKind : std::uint8_t {
     function,   // the address of function `index`
     label,      // index: into Function::labels; value: the instruction that it precedes
     sink,       // _
-    vector,     // elements: {a, b}. A vector of one is still a vector.
+    vector,     // elements: {a, b}. One element is a vector where the form is `braced`, however it was written.
     pair,       // elements: a|b, both written
     address,    // [elements[0] + value]: the base is a register or a variable, or absent in an absolute address
     image,      // elements: [handle, coordinates] or [handle, sampler, coordinates]; the coordinates are a vector
@@ -140,6 +140,7 @@ struct Function {
     std::string_view name;
     bool is_kernel = false;
     bool is_defined = false;  // false for vprintf and other .extern functions
+    bool is_address_taken = false;
     Linkage linkage = Linkage::internal;
     // Each is a `variable` in the param space or, in device functions only, a `reg` or a `vector` of them.
     std::vector<Operand> results;
