@@ -16,7 +16,7 @@ namespace {
 
 void play(const Options& options) {
     Device device(options.driver);
-    Upscaler upscaler(device, options.input, options.output, options.configuration);
+    Upscaler upscaler(device, Plan(options.input, options.configuration), options.output);
     for (int number = 1; number <= options.frames; ++number) {
         const std::vector<Half>& image = upscaler.upscale(render_frame(options.input, number));
         const std::uint64_t digest = XXH3_64bits(image.data(), image.size() * sizeof(Half));

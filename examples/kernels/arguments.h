@@ -86,14 +86,16 @@ struct SwinArguments {
 struct GuideArguments {
     DevicePointer<const void> weights;
     Tensor input;
-    Surface guide;
+    Surface blend_guide;
+    Surface edge_guide;
     Size size;
 };
 
 struct ReconstructArguments {
     Texture compressed;
     Texture dilated_motion;
-    Texture guide;
+    Texture blend_guide;
+    Texture edge_guide;
     Texture history;
     Surface accumulated;
     Size input_size;

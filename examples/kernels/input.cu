@@ -4,15 +4,18 @@
 
 using namespace example;
 
-// Maps any radiance into [0, 1), so that one bright sample cannot outweigh its neighbours.
-static __device__ float compress(float radiance, float exposure) {
-    const float exposed = radiance * exposure;
-    return exposed * approximate_reciprocal(exposed + 1.0f);
-}
-
 // Rises from 0 towards 1, and is one half at `midpoint`.
 static __device__ float soft_limit(float value, float midpoint) {
     return value * approximate_reciprocal(value + midpoint);
+}
+
+static __device__ float compress(float radiance, float exposure) {
+    return colour_limit * soft_limit(radiance * exposure, colour_limit);
+}
+
+// Brightness roughly as the eye sees it, from 0 to 1.
+static __device__ float luma(float4 colour) {
+    return soft_limit(fmaf(colour.y, 2.0f, colour.x + colour.z), 2.0f);
 }
 
 // Compresses colour, with luma in alpha. Each pixel takes the motion of its nearest neighbour in depth, so that the
@@ -82,8 +85,13 @@ extern "C" __global__ void features(FeatureArguments arguments) {
     const float u = (pixel.x + 0.5f + arguments.jitter.x + motion.x) * arguments.inverse_size.x;
     const float v = (pixel.y + 0.5f + arguments.jitter.y + motion.y) * arguments.inverse_size.y;
     const float4 history = sample(arguments.history, u, v);
-    const float4 previous_motion = sample(arguments.previous_motion, u, v);
-    const float motion_change = fabsf(motion.x - previous_motion.x) + fabsf(motion.y - previous_motion.y);
+    const auto motion_change = [&](float across, float down) {
+        const float4 previous = sample(arguments.previous_motion, fmaf(across, arguments.inverse_size.x, u),
+                                       fmaf(down, arguments.inverse_size.y, v));
+        return fabsf(motion.x - previous.x) + fabsf(motion.y - previous.y);
+    };
+    const float shear =
+        fmaxf(fmaxf(motion_change(-2, -2), motion_change(2, -2)), fmaxf(motion_change(-2, 2), motion_change(2, 2)));
 
     float values[feature_count];
     values[feature_luma] = around[4];
@@ -91,8 +99,8 @@ extern "C" __global__ void features(FeatureArguments arguments) {
     values[feature_edge_cosine] = cosine * inverse_energy;
     values[feature_edge_sine] = sine * inverse_energy;
     values[feature_mismatch] = soft_limit(fabsf(luma(history) - around[4]), contrast + 0.05f);
-    values[feature_disocclusion] = soft_limit(motion_change, 0.5f);
-    values[feature_speed] = soft_limit(fabsf(motion.x) + fabsf(motion.y), 2.0f);
+    values[feature_disocclusion] = soft_limit(motion_change(0, 0), 0.5f);
+    values[feature_shear] = soft_limit(shear, 0.5f);
     values[feature_confidence] = soft_limit(history.w, 1.0f);
     auto* destination = reinterpret_cast<uint2*>(arguments.features.values) + pixel.y * size.width + pixel.x;
     *destination = make_uint2(join(to_e4m3(values[0], values[1]), to_e4m3(values[2], values[3])),

@@ -1,4 +1,4 @@
-// The network's kernels: a U of Swin stages, and the head that turns its last tensor into the guide image.
+// The network's kernels: a U of Swin stages, and the head that turns its last tensor into the guide images.
 #include "examples/kernels/swin.cuh"
 
 using namespace example;
@@ -49,8 +49,10 @@ extern "C" __global__ void guide(GuideArguments arguments) {
     const auto store_pixel = [&](int token_y, Pair blend, Pair edge) {
         const int2 pixel = make_int2(2 * x + lane_part() % 2, 2 * token_y + lane_part() / 2);
         if (pixel.x < arguments.size.width && pixel.y < arguments.size.height) {
-            store_formatted(arguments.guide, pixel.x, pixel.y,
-                            make_float4(sigmoid(blend.x), sigmoid(blend.y), sigmoid(edge.x), sigmoid(edge.y)));
+            store_formatted(arguments.blend_guide, pixel.x, pixel.y,
+                            make_float4(sigmoid(blend.x), sigmoid(blend.y), 0.0f, 1.0f));
+            store_formatted(arguments.edge_guide, pixel.x, pixel.y,
+                            make_float4(sigmoid(edge.x), sigmoid(edge.y), 0.0f, 1.0f));
         }
     };
     store_pixel(y, sums[0].upper, sums[1].upper);

@@ -13,12 +13,12 @@ enum Feature {
     feature_edge_sine,
     feature_mismatch,      // how far the reprojected history is from this frame, against the local contrast
     feature_disocclusion,  // how differently whatever was here a frame ago moved
-    feature_speed,
-    feature_confidence,  // how many samples the history holds
+    feature_shear,         // the same for the surroundings, where a passing object may have left a trail
+    feature_confidence,    // how many samples the history holds
     feature_count
 };
 
-// What the network answers for each input pixel, each from 0 to 1.
+// What the network answers for each input pixel, each from 0 to 1. Two images hold two channels each.
 enum GuideChannel {
     guide_rejection,    // the share of the history's weight to drop
     guide_slack,        // how far the history may lie outside the colours of this frame's neighbourhood

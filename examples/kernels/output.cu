@@ -9,9 +9,12 @@ constexpr float narrow_falloff = 3.2f;
 constexpr float wide_falloff = 2.9f;
 constexpr float wide_weight = 0.03f;
 // Below 1 / sqrt(2), so that any guide gives an ellipse.
-constexpr float steering = 0.6f;
-constexpr float widest_slack = 0.25f;
-constexpr float sharpness = 0.22f;
+constexpr float steering = 0.68f;
+// Full slack lets the history be darker than this frame's neighbourhood by a share, or brighter by an amount.
+constexpr float darker_slack = 0.6f;
+constexpr float brighter_slack = 0.75f;
+constexpr float deepest_undershoot = 0.85f;
+constexpr float sharpness = 0.12f;
 
 // One axis of a Catmull-Rom filter, with its two middle taps merged into one bilinear sample.
 struct CubicAxis {
@@ -35,6 +38,7 @@ static __device__ float4 sample_history(Texture history, Pair position, Pair inv
     const CubicAxis across = cubic_axis(position.x, inverse_size.x);
     const CubicAxis down = cubic_axis(position.y, inverse_size.y);
     float4 sum = splat(0.0f);
+    float4 darkest = splat(colour_limit);
     float total = 0.0f;
 #pragma unroll
     for (int tap = 0; tap < 9; ++tap) {
@@ -42,16 +46,24 @@ static __device__ float4 sample_history(Texture history, Pair position, Pair inv
         const int row = tap / 3;
         if (column == 1 || row == 1) {
             const float weight = across.weights[column] * down.weights[row];
-            sum = add_scaled(sum, sample(history, across.coordinates[column], down.coordinates[row]), weight);
+            const float4 colour = sample(history, across.coordinates[column], down.coordinates[row]);
+            sum = add_scaled(sum, colour, weight);
+            darkest = lower(darkest, colour);
             total += weight;
         }
     }
-    return scaled(sum, approximate_reciprocal(total));
+    // Unchecked, the negative lobes would dig dark outlines around bright objects.
+    return higher(scaled(sum, approximate_reciprocal(total)), scaled(darkest, deepest_undershoot));
 }
 
 // The squared length of an offset, made longer across the guide's edge and shorter along it.
 static __device__ float steered_distance(float x, float y, Pair edge) {
     return fmaf(x * x, 1.0f + edge.x, fmaf(y * y, 1.0f - edge.x, (x + x) * y * edge.y));
+}
+
+// Falls from 1 at the centre of the outermost pixel to 0 at the edge: what scrolls into view has no history.
+static __device__ float share_on_screen(float position, int size) {
+    return clamp(2.0f * fminf(position, size - position), 0.0f, 1.0f);
 }
 
 // Writes the new history: compressed colour, and in alpha the weight of the samples that made it.
@@ -65,15 +77,16 @@ extern "C" __global__ void reconstruct(ReconstructArguments arguments) {
                          fmaf(centre.y, arguments.input_per_output.y, -arguments.jitter.y)};
     const int2 nearest = make_int2(__float2int_rd(source.x), __float2int_rd(source.y));
 
-    const float4 guide =
-        sample(arguments.guide, source.x * arguments.inverse_input_size.x, source.y * arguments.inverse_input_size.y);
-    const float rejection = guide.x;
-    const float slack = guide.y * widest_slack;
-    const Pair edge = {fmaf(guide.z, 2 * steering, -steering), fmaf(guide.w, 2 * steering, -steering)};
+    const Pair place = {source.x * arguments.inverse_input_size.x, source.y * arguments.inverse_input_size.y};
+    const float4 blend = sample(arguments.blend_guide, place.x, place.y);
+    const float4 shape = sample(arguments.edge_guide, place.x, place.y);
+    const float rejection = blend.x;
+    const float slack = blend.y;
+    const Pair edge = {fmaf(shape.x, 2 * steering, -steering), fmaf(shape.y, 2 * steering, -steering)};
 
     const float narrow_exponent = -narrow_falloff * arguments.output_per_input.x * arguments.output_per_input.y;
     float4 sum = splat(0.0f);
-    float4 low = splat(1.0f);
+    float4 low = splat(colour_limit);
     float4 high = splat(0.0f);
     float total = 0.0f;
 #pragma unroll
@@ -93,13 +106,13 @@ extern "C" __global__ void reconstruct(ReconstructArguments arguments) {
     const float4 motion = fetch_clamped(arguments.dilated_motion, nearest.x, nearest.y, arguments.input_size);
     const Pair previous = {fmaf(motion.x, arguments.output_per_input.x, centre.x),
                            fmaf(motion.y, arguments.output_per_input.y, centre.y)};
-    const bool was_on_screen = previous.x >= 0.0f && previous.x <= arguments.output_size.width && previous.y >= 0.0f &&
-                               previous.y <= arguments.output_size.height;
+    const float on_screen = share_on_screen(previous.x, arguments.output_size.width) *
+                            share_on_screen(previous.y, arguments.output_size.height);
     const float4 history = sample_history(arguments.history, previous, arguments.inverse_output_size);
-    low = higher(add_scaled(low, splat(slack), -1.0f), splat(0.0f));
-    high = add_scaled(high, splat(slack), 1.0f);
+    low = scaled(low, fmaf(slack, -darker_slack, 1.0f));
+    high = add_scaled(high, splat(slack), brighter_slack);
     const float4 trusted = lower(higher(history, low), high);
-    const float kept = was_on_screen ? clamp(history.w, 0.0f, history_weight_limit) * (1.0f - rejection) : 0.0f;
+    const float kept = clamp(history.w, 0.0f, history_weight_limit) * (1.0f - rejection) * on_screen;
 
     total += kept;
     const float4 colour = scaled(add_scaled(sum, trusted, kept), approximate_reciprocal(total));
@@ -107,7 +120,8 @@ extern "C" __global__ void reconstruct(ReconstructArguments arguments) {
 }
 
 static __device__ float expand(float compressed, float inverse_exposure) {
-    return compressed * inverse_exposure * approximate_reciprocal(fmaxf(1.0f - compressed, 1.0f / 256));
+    return compressed * inverse_exposure *
+           approximate_reciprocal(fmaxf(fmaf(compressed, -1.0f / colour_limit, 1.0f), 1.0f / 256));
 }
 
 // Undoes the filters' softening without overshooting the neighbours, and returns to the game's radiance.

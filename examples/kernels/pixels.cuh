@@ -7,6 +7,8 @@ namespace example {
 
 // The most weight that a history pixel gathers. A frame adds about a third, at twice the input size.
 constexpr float history_weight_limit = 6.0f;
+// Exposed colour is compressed to stay below this, so that one very bright sample cannot outweigh its neighbours.
+constexpr float colour_limit = 8.0f;
 
 __device__ inline int2 this_pixel() {
     return make_int2(blockIdx.x * block_side + threadIdx.x, blockIdx.y * block_side + threadIdx.y);
@@ -22,10 +24,6 @@ __device__ inline float4 fetch_clamped(Texture texture, int x, int y, Size size)
 
 __device__ inline float clamp(float value, float low, float high) {
     return fminf(fmaxf(value, low), high);
-}
-
-__device__ inline float luma(float4 colour) {
-    return fmaf(colour.y, 0.5f, (colour.x + colour.z) * 0.25f);
 }
 
 __device__ inline float4 splat(float value) {

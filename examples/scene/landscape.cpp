@@ -116,7 +116,8 @@ std::optional<Landscape::Sample> Landscape::headland(const Column& column, float
         return Sample{*colour, 0.34F, pan(headland_parallax)};
     }
     const bool post = height < 0.028F && fraction(x * 28) < 0.1F;
-    if (post || std::abs(height - 0.022F) < 0.0008F || std::abs(height - 0.012F) < 0.0008F) {
+    const bool wire = std::abs(height - 0.022F) < 0.0008F || std::abs(height - 0.012F) < 0.0008F;
+    if (x > 3.0F / 28 && (post || wire)) {
         return Sample{{0.03F, 0.016F, 0.018F}, 0.36F, pan(headland_parallax)};
     }
     return std::nullopt;
@@ -170,10 +171,10 @@ Landscape::Sample Landscape::backdrop(const Column& column, float y) const {
     const Point point = {column.x, y};
     Colour colour = clear_sky(point);
     if (y < column.near_ridge) {
-        return {mix({0.05F, 0.03F, 0.09F}, colour, 0.07F + 1.2F * (column.near_ridge - y)), 0.8F, pan(ridge_parallax)};
+        return {mix({0.05F, 0.03F, 0.09F}, colour, 0.06F + 0.09F * ease(0.51F, horizon, y)), 0.8F, pan(ridge_parallax)};
     }
     if (y < column.far_ridge) {
-        return {mix({0.11F, 0.06F, 0.17F}, colour, 0.16F + 1.5F * (column.far_ridge - y)), 0.9F, pan(ridge_parallax)};
+        return {mix({0.11F, 0.06F, 0.17F}, colour, 0.14F + 0.2F * ease(0.58F, horizon, y)), 0.9F, pan(ridge_parallax)};
     }
     if (dot(point - sun, point - sun) < sun_radius * sun_radius) {
         return {mix({7, 2.6F, 0.5F}, {9, 7, 3}, ease(-sun_radius, sun_radius, y - sun.y)), 1, {}};

@@ -2,6 +2,7 @@
 #include "examples/upscaler/plan.h"
 
 #include "examples/frame.h"
+#include "examples/upscaler/weights.h"
 
 namespace example {
 namespace {
@@ -26,14 +27,15 @@ Tensor add_stage(Plan& plan, const char* module, const char* kernel, int shift, 
                       : Shape::source == Source::itself ? input.size
                                                         : skip.size;
     const Tensor output = reserve_tensor(plan, size, Shape::channels);
-    plan.stages.push_back({module, kernel, cover({size.width + shift, size.height + shift}, window_side), Shape::warps,
-                           SwinArguments{plan.weights.add_stage<Shape>(), input, skip, output, shift, shift}});
+    plan.stages.push_back(
+        {module, kernel, cover({size.width + shift, size.height + shift}, window_side), Shape::warps,
+         SwinArguments{append_stage_weights<Shape>(plan.weights), input, skip, output, shift, shift}});
     return output;
 }
 
 }  // namespace
 
-Plan::Plan(Size input, Configuration configuration) {
+Plan::Plan(Size input, Configuration configuration) : input_size(input) {
     tile_sums = reserve(*this, pixel_count(cover(input, exposure_tile_side)) * sizeof(float));
     features = reserve_tensor(*this, input, feature_count);
     const Tensor level0 = add_stage<Encoder0>(*this, "network", "encoder0", shifted, features);
@@ -44,7 +46,7 @@ Plan::Plan(Size input, Configuration configuration) {
                               : add_stage<Bottleneck>(*this, "network", "bottleneck", shifted, level2);
     const Tensor decoded = add_stage<Decoder1>(*this, "network", "decoder1", 0, bottom, level1);
     add_stage<Decoder0>(*this, "network", "decoder0", 0, decoded, level0);
-    guide_weights = weights.add_guide();
+    guide_weights = append_guide_weights(weights);
 }
 
 }  // namespace example

@@ -1,10 +1,11 @@
 // Lays the network out for one input size: its stages in order, their tensors in the arena, and their weights.
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <vector>
 
-#include "examples/upscaler/weights.h"
+#include "examples/kernels/arguments.h"
 
 namespace example {
 
@@ -27,7 +28,8 @@ struct Plan {
 
     Plan(Size input, Configuration configuration);
 
-    Weights weights;
+    Size input_size;
+    std::vector<std::byte> weights;
     std::size_t arena_bytes = 0;
     DevicePointer<float> tile_sums;
     Tensor features;

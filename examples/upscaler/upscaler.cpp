@@ -1,6 +1,8 @@
 // Puts the plan on the device and launches each frame's thirteen kernels.
 #include "examples/upscaler/upscaler.h"
 
+#include "examples/kernels/network.h"
+
 namespace example {
 namespace {
 
@@ -24,11 +26,10 @@ Pair inverse(Size size) {
 
 }  // namespace
 
-Upscaler::Upscaler(Device& device, Size input, Size output, Configuration configuration)
-    : device_(device), input_size_(input), output_size_(output), result_(4 * pixel_count(output)) {
-    const Plan plan(input, configuration);
-    const std::uint64_t weights = device_.allocate(plan.weights.bytes().size());
-    device_.upload(weights, plan.weights.bytes());
+Upscaler::Upscaler(Device& device, const Plan& plan, Size output)
+    : device_(device), input_size_(plan.input_size), output_size_(output), result_(4 * pixel_count(output)) {
+    const std::uint64_t weights = device_.allocate(plan.weights.size());
+    device_.upload(weights, plan.weights);
     const std::uint64_t arena = device_.allocate(plan.arena_bytes);
     const auto placed = [arena](Tensor tensor) {
         return tensor.size.width == 0 ? tensor : Tensor{arena + tensor.values, tensor.size};
@@ -45,7 +46,8 @@ Upscaler::Upscaler(Device& device, Size input, Size output, Configuration config
         stages_.push_back({device_.load_kernel(stage.module, stage.kernel),
                            Extent{stage.windows.width, stage.windows.height}, Extent{32, 1, stage.warps}, arguments});
     }
-    guide_arguments_ = {weights + plan.guide_weights, stages_.back().arguments.output, guide_.surface, input};
+    guide_arguments_ = {weights + plan.guide_weights, stages_.back().arguments.output, blend_guide_.surface,
+                        edge_guide_.surface, input_size_};
 }
 
 const std::vector<Half>& Upscaler::upscale(const Frame& frame) {
@@ -114,7 +116,8 @@ void Upscaler::resolve(Pair jitter) {
     device_.launch(reconstruct_kernel_, grid, pixel_block,
                    ReconstructArguments{.compressed = compressed_.texture,
                                         .dilated_motion = dilated_motion_.texture,
-                                        .guide = guide_.texture,
+                                        .blend_guide = blend_guide_.texture,
+                                        .edge_guide = edge_guide_.texture,
                                         .history = history_.texture,
                                         .accumulated = accumulated_.surface,
                                         .input_size = input_size_,

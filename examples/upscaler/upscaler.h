@@ -11,8 +11,8 @@ namespace example {
 
 class Upscaler {
 public:
-    // The output must be at least as large as the input.
-    Upscaler(Device& device, Size input, Size output, Configuration configuration);
+    // The output must be at least as large as the plan's input.
+    Upscaler(Device& device, const Plan& plan, Size output);
 
     // Returns the frame at the output size, as RGBA; the next call overwrites it.
     const std::vector<Half>& upscale(const Frame& frame);
@@ -51,7 +51,8 @@ private:
     Resource compressed_ = writable(input_size_, Format::rgba16_float, Sampling::texels);
     Resource dilated_motion_ = writable(input_size_, Format::rg16_float, Sampling::texels);
     Resource previous_motion_ = read_only(input_size_, Format::rg16_float, Sampling::nearest);
-    Resource guide_ = writable(input_size_, Format::rgba8_unorm, Sampling::linear);
+    Resource blend_guide_ = writable(input_size_, Format::rg16_float, Sampling::linear);
+    Resource edge_guide_ = writable(input_size_, Format::rgba8_unorm, Sampling::linear);
     Resource history_ = read_only(output_size_, Format::rgba16_float, Sampling::linear);
     Resource accumulated_ = writable(output_size_, Format::rgba16_float, Sampling::texels);
     Image output_ = device_.create_image(output_size_, Format::rgba16_float);

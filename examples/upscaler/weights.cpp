@@ -26,9 +26,9 @@ struct GuideRule {
 };
 
 constexpr GuideRule guide_rules[guide_count] = {
-    // luma, contrast, edge cosine and sine, mismatch, disocclusion, speed, confidence
-    {-7.0F, {0, 0, 0, 0, 7, 10, 2, 0}},
-    {-1.0F, {0, 4, 0, 0, -4, -24, 0, 0}},
+    // luma, contrast, edge cosine and sine, mismatch, disocclusion, shear, confidence
+    {-7.0F, {0, 0, 0, 0, 7, 8, 1, 0}},
+    {1.0F, {0, 7, 0, 0, -1, -4, -18, 0}},
     {0.0F, {0, 0, 4, 0, 0, 0, 0, 0}},
     {0.0F, {0, 0, 0, 4, 0, 0, 0, 0}},
 };
@@ -115,28 +115,28 @@ std::size_t append(std::vector<std::byte>& bytes, const Block& block) {
 }  // namespace
 
 template <class Shape>
-std::size_t Weights::add_stage() {
-    WeightWriter writer(bytes_.size());
+std::size_t append_stage_weights(std::vector<std::byte>& bytes) {
+    WeightWriter writer(bytes.size());
     const auto stage = std::make_unique<StageWeights<Shape>>();
     writer.fill(stage->embedding, 0.04F, embedding_purpose<Shape>);
     writer.fill(stage->embedding_bias, 0, 0.004F);
     for (auto& layer : stage->layers) {
         write_layer(writer, layer, 1.0F / Shape::layers);
     }
-    return append(bytes_, *stage);
+    return append(bytes, *stage);
 }
 
-template std::size_t Weights::add_stage<Encoder0>();
-template std::size_t Weights::add_stage<Encoder1>();
-template std::size_t Weights::add_stage<Encoder2>();
-template std::size_t Weights::add_stage<Bottleneck>();
-template std::size_t Weights::add_stage<LargeBottleneck>();
-template std::size_t Weights::add_stage<Decoder1>();
-template std::size_t Weights::add_stage<Decoder0>();
+template std::size_t append_stage_weights<Encoder0>(std::vector<std::byte>&);
+template std::size_t append_stage_weights<Encoder1>(std::vector<std::byte>&);
+template std::size_t append_stage_weights<Encoder2>(std::vector<std::byte>&);
+template std::size_t append_stage_weights<Bottleneck>(std::vector<std::byte>&);
+template std::size_t append_stage_weights<LargeBottleneck>(std::vector<std::byte>&);
+template std::size_t append_stage_weights<Decoder1>(std::vector<std::byte>&);
+template std::size_t append_stage_weights<Decoder0>(std::vector<std::byte>&);
 
-std::size_t Weights::add_guide() {
+std::size_t append_guide_weights(std::vector<std::byte>& bytes) {
     const auto rule_of = [](int output) -> const GuideRule& { return guide_rules[output / 8 * 2 + output % 2]; };
-    WeightWriter writer(bytes_.size());
+    WeightWriter writer(bytes.size());
     GuideWeights guide = {};
     writer.fill(guide.matrix, 0.1F, [&](int output, int input) {
         const bool same_pixel = output % 8 / 2 == input / feature_count;
@@ -145,7 +145,7 @@ std::size_t Weights::add_guide() {
     for (int output = 0; output < 4 * guide_count; ++output) {
         guide.bias[output] = rule_of(output).bias;
     }
-    return append(bytes_, guide);
+    return append(bytes, guide);
 }
 
 }  // namespace example

@@ -2,25 +2,16 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <vector>
 
 #include "examples/kernels/network.h"
 
 namespace example {
 
-// The contents of the weights buffer. Each function appends one stage's weights and returns their offset.
-class Weights {
-public:
-    // Defined for the shapes of network.h.
-    template <class Shape>
-    std::size_t add_stage();
-    std::size_t add_guide();
-
-    const std::vector<std::byte>& bytes() const { return bytes_; }
-
-private:
-    std::vector<std::byte> bytes_;
-};
+// Each appends to the contents of the weights buffer, and returns the offset of what it added.
+// The template is defined for the shapes of network.h.
+template <class Shape>
+std::size_t append_stage_weights(std::vector<std::byte>& bytes);
+std::size_t append_guide_weights(std::vector<std::byte>& bytes);
 
 }  // namespace example
