@@ -23,6 +23,7 @@ public:
     NumberRanges(std::string_view list, std::string_view option);
 
     bool contains(std::uint64_t number) const;
+    bool is_every_number() const { return ranges_[0].first == 1 && ranges_[0].last == UINT64_MAX; }
     // In ascending order, and apart from each other.
     const std::vector<Range>& ranges() const { return ranges_; }
     // The highest number in the set; UINT64_MAX if it has no end.
@@ -56,6 +57,10 @@ struct Selection {
     NumberRanges frames;
     NumberRanges launches;
     KernelPattern kernel;
+
+    bool is_everything() const {
+        return frames.is_every_number() && launches.is_every_number() && kernel.is_every_kernel();
+    }
 };
 
 }  // namespace d4r

@@ -1,4 +1,6 @@
-foreach(folder cpu cuda driver)
+d4r_add_library(d4r_replay FOLDERS . USES d4r_compare)
+
+foreach(folder cpu cpu_backend cuda driver)
     if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
         add_subdirectory(${folder})
     endif()

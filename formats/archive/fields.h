@@ -21,6 +21,9 @@ concept NumberField = std::is_arithmetic_v<Value> || std::is_enum_v<Value>;
 template <typename Value>
 concept BytesField = std::is_same_v<Value, std::string> || std::is_same_v<Value, Bytes>;
 
+template <typename Float>
+using BitsOf = std::conditional_t<sizeof(Float) == 4, std::uint32_t, std::uint64_t>;
+
 // The type of describe()'s second parameter: constant for writing, mutable for reading.
 template <typename Io, typename Value>
 using Described = typename Io::template Reference<Value>;
@@ -75,8 +78,8 @@ private:
 
     template <typename Value>
     void put(unsigned number, const Value& value, Zero zero) {
-        if constexpr (std::is_same_v<Value, float>) {
-            put_number(number, std::bit_cast<std::uint32_t>(value), zero);
+        if constexpr (std::is_floating_point_v<Value>) {
+            put_number(number, std::bit_cast<BitsOf<Value>>(value), zero);
         } else if constexpr (NumberField<Value>) {
             put_number(number, static_cast<std::uint64_t>(value), zero);
         } else if constexpr (BytesField<Value>) {
@@ -155,8 +158,10 @@ private:
 
     template <typename Value>
     static void get(const Field& field, Value& value) {
-        if constexpr (std::is_same_v<Value, float>) {
-            value = std::bit_cast<float>(static_cast<std::uint32_t>(field.as_number(UINT32_MAX)));
+        if constexpr (std::is_floating_point_v<Value>) {
+            BitsOf<Value> bits = 0;
+            get(field, bits);
+            value = std::bit_cast<Value>(bits);
         } else if constexpr (NumberField<Value>) {
             constexpr unsigned bits = std::is_same_v<Value, bool> ? 1 : 8 * sizeof(Value);
             value = static_cast<Value>(field.as_number(UINT64_MAX >> (64 - bits)));

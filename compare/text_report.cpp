@@ -1,0 +1,217 @@
+// The report for people: a table of launches, a line for each thing that is wrong, and the verdict last.
+#include <algorithm>
+#include <functional>
+
+#include "compare/report.h"
+#include "formats/names.h"
+#include "formats/output/terminal.h"
+#include "formats/output/wording.h"
+
+namespace d4r::compare {
+namespace {
+
+constexpr std::size_t kernel_width = 48;
+constexpr std::size_t longest_full_table = 100;
+constexpr std::size_t most_problems_listed = 30;
+constexpr auto right = Table::Align::right;
+
+std::string pixel_text(const ImageShape& shape, std::uint64_t offset) {
+    const Pixel pixel = pixel_at(shape, offset);
+    std::string place = shape.depth == 0 ? text("pixel ({}, {})", pixel.x, pixel.y)
+                                         : text("pixel ({}, {}, {})", pixel.x, pixel.y, pixel.slice);
+    if (shape.level_count() > 1) {
+        place += text(" of level {}", pixel.level);
+    }
+    if (shape.texel.channels > 1 && shape.texel.format != ChannelFormat::unorm10_10_10_2) {
+        place += text(", channel {}", "rgba"[pixel.channel]);
+    }
+    return place;
+}
+
+std::vector<std::string> difference_lines(const Resource& resource, const Difference& difference) {
+    const bool image = resource.kind == ResourceKind::array;
+    std::vector<std::string> lines = {
+        text("{} of {} {}, first at {}: recorded {:#04x}, replayed {:#04x}", difference.differing_bytes,
+             counted(difference.written_bytes, "written byte"), difference.differing_bytes == 1 ? "differs" : "differ",
+             image ? pixel_text(resource.shape, difference.first_offset) : text("offset {}", difference.first_offset),
+             difference.first_expected, difference.first_actual)};
+    if (difference.non_finite_mismatches != 0) {
+        lines.push_back(text("{} NaN or infinite on one side, first at {}",
+                             counted(difference.non_finite_mismatches, "value is", "values are"),
+                             pixel_text(resource.shape, difference.first_non_finite_offset)));
+    } else if (image) {
+        lines.push_back(text("PSNR {:.2f} dB; {}, by at most {:.4g}", psnr(difference, resource.shape),
+                             counted(difference.differing_texels, "pixel differs", "pixels differ"),
+                             difference.largest_error));
+    }
+    if (difference.missed_bytes == difference.written_bytes) {
+        lines.emplace_back("the replay left it unchanged");
+    } else if (difference.stray_bytes == difference.written_bytes) {
+        lines.emplace_back("the recorded launch left it unchanged");
+    } else if (difference.stray_bytes != 0 && !image) {
+        lines.push_back(text("{} outside what the recorded launch changed",
+                             counted(difference.stray_bytes, "byte lies", "bytes lie")));
+    }
+    return lines;
+}
+
+std::string duration_text(double seconds) {
+    return seconds < 10 ? text("{:.3f} ms", seconds * 1e3) : text("{:.1f} s", seconds);
+}
+
+bool needs_attention(const LaunchResult& launch) {
+    return launch.verdict != LaunchVerdict::identical || launch.is_wrong() || !launch.flaws.empty();
+}
+
+class TextReport {
+public:
+    TextReport(const Report& report, const TextStyle& style) : report_(report), style_(style) {}
+
+    std::string render() {
+        add_heading();
+        if (style_.every_launch || report_.launches.size() <= longest_full_table) {
+            add_launches([](const LaunchResult&) { return true; }, SIZE_MAX);
+        } else {
+            add_kernels();
+            // Skipped launches must not push the wrong ones off the list.
+            const bool any_wrong = report_.first_wrong() != nullptr;
+            add_launches(
+                [=](const LaunchResult& launch) { return any_wrong ? launch.is_wrong() : needs_attention(launch); },
+                most_problems_listed);
+        }
+        if (shows_psnr_) {
+            output_ +=
+                text("PSNR is \"{}\": all channels, unclipped, with the format's range as the peak (1 for floats).\n",
+                     psnr_definition);
+        }
+        for (const std::string& caveat : caveats(report_)) {
+            output_ += caveat + '\n';
+        }
+        const Judgement judgement = judge(report_);
+        const bool passed = judgement.verdict == RunVerdict::pass;
+        const char* word = passed ? "PASS" : judgement.verdict == RunVerdict::fail ? "FAIL" : "ERROR";
+        return text("{}{}: {}\n", output_, paint(word, passed ? Colour::green : Colour::red), judgement.reason);
+    }
+
+private:
+    std::string paint(std::string_view characters, Colour colour) const {
+        return coloured(characters, style_.colour ? colour : Colour::none);
+    }
+
+    const std::string& kernel_cell(const std::string& kernel) {
+        const auto [known, is_new] = short_names_.try_emplace(kernel);
+        if (is_new) {
+            known->second = short_name(kernel, kernel_width);
+        }
+        return known->second;
+    }
+
+    void add_heading() {
+        output_ += text("{}: recorded on {}\n", printable(report_.archive), device_text(report_.recording));
+        if (!report_.backend.empty()) {
+            output_ += text("{} of {} replayed on {}: {}{}\n", report_.launches.size(),
+                            counted(report_.recorded_launches, "launch", "launches"), report_.backend,
+                            printable(report_.device),
+                            report_.numerics.empty() ? "" : text(", {} numerics", report_.numerics));
+        }
+        output_ += '\n';
+    }
+
+    void add_kernels() {
+        std::vector<std::string> order;
+        std::map<std::string, std::array<std::uint64_t, raw(LaunchVerdict::error) + 1>> counts;
+        for (const LaunchResult& launch : report_.launches) {
+            const auto [entry, is_new] = counts.try_emplace(launch.kernel);
+            if (is_new) {
+                order.push_back(launch.kernel);
+            }
+            ++entry->second.at(raw(launch.verdict));
+        }
+        Table table({{"kernel"},
+                     {"identical", right},
+                     {"within", right},
+                     {"different", right},
+                     {"skipped", right},
+                     {"error", right}});
+        for (const std::string& kernel : order) {
+            std::vector<std::string> cells = {kernel_cell(kernel)};
+            for (const std::uint64_t count : counts[kernel]) {
+                cells.push_back(count == 0 ? "-" : text("{}", count));
+            }
+            table.add_row(std::move(cells));
+        }
+        output_ += table.render() + '\n';
+    }
+
+    void add_launches(const std::function<bool(const LaunchResult&)>& wanted, std::size_t most) {
+        Table table({{"launch", right}, {"frame", right}, {"kernel"}, {"verdict"}, {"time", right}, {"written"}});
+        std::size_t listed = 0;
+        std::size_t left_out = 0;
+        for (const LaunchResult& launch : report_.launches) {
+            if (wanted(launch) && listed < most) {
+                add_launch(table, launch);
+                ++listed;
+            } else if (needs_attention(launch)) {
+                ++left_out;
+            }
+        }
+        if (listed != 0) {
+            output_ += table.render() + '\n';
+        }
+        if (left_out != 0) {
+            output_ += text("{} more not listed; --all lists every launch.\n", left_out);
+        }
+    }
+
+    void add_launch(Table& table, const LaunchResult& launch) {
+        const auto written = std::count_if(launch.resources.begin(), launch.resources.end(),
+                                           [](const ResourceResult& resource) { return resource.reference_wrote(); });
+        std::string written_cell;
+        if (launch.was_compared()) {
+            written_cell = written == 0 ? paint("nothing", Colour::yellow)
+                                        : text("{} of {}", written, counted(launch.resources.size(), "resource"));
+        }
+        const Colour colour = launch.is_wrong() || launch.verdict == LaunchVerdict::error ? Colour::red
+                              : launch.verdict == LaunchVerdict::skipped                  ? Colour::yellow
+                                                                                          : Colour::green;
+        table.add_row({text("{}", launch.index), text("{}", launch.frame), kernel_cell(launch.kernel),
+                       paint(name_of(launch.verdict), colour), launch.seconds ? duration_text(*launch.seconds) : "",
+                       written_cell});
+
+        const auto note = [&table](const std::string& line) { table.add_note(2, "  " + printable(line)); };
+        if (!launch.message.empty()) {
+            note(launch.message);
+        }
+        for (const Flaw& flaw : launch.flaws) {
+            note(text("{}: {}", d4r::name_of(flaw.kind), flaw.reason));
+        }
+        for (const Finding& finding : launch.findings) {
+            note(text("{}: {}", finding.kind, finding.message));
+        }
+        for (const ResourceResult& result : launch.resources) {
+            if (result.difference) {
+                const Resource& resource = report_.resources.at(result.use.resource);
+                note(text("resource {} ({}, from {}):", raw(resource.id), description_of(resource),
+                          route_text(result.use)));
+                for (const std::string& line : difference_lines(resource, *result.difference)) {
+                    note("  " + line);
+                }
+                shows_psnr_ = shows_psnr_ || resource.kind == ResourceKind::array;
+            }
+        }
+    }
+
+    const Report& report_;
+    const TextStyle& style_;
+    std::string output_;
+    std::map<std::string, std::string> short_names_;
+    bool shows_psnr_ = false;
+};
+
+}  // namespace
+
+std::string text_report(const Report& report, const TextStyle& style) {
+    return TextReport(report, style).render();
+}
+
+}  // namespace d4r::compare

@@ -1,0 +1,271 @@
+// Builds an address space for each plan from just what the plan may reach, so that any other access is a fault.
+#include "replay/cpu_backend/backend.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <map>
+#include <set>
+
+#include "formats/driver/cuda_api.h"
+#include "formats/module/image.h"
+#include "formats/parallel.h"
+#include "replay/cpu/executor.h"
+
+namespace d4r::replay {
+namespace {
+
+// Zeroed memory that costs nothing until it is written, since frameworks reserve far more than they use.
+class HostPages {
+public:
+    explicit HostPages(std::uint64_t size)
+        : size_(std::max<std::uint64_t>(size, 1)),
+          start_(mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)) {
+        if (start_ == MAP_FAILED) {
+            throw Refusal(text("cannot reserve {} of memory: {}", byte_count_text(size), std::strerror(errno)));
+        }
+    }
+    ~HostPages() { munmap(start_, size_); }
+    HostPages(const HostPages&) = delete;
+    HostPages& operator=(const HostPages&) = delete;
+
+    MutableByteView first(std::uint64_t size) const {
+        return slice(MutableByteView(static_cast<std::byte*>(start_), size_), 0, size);
+    }
+
+private:
+    std::uint64_t size_;
+    void* start_;
+};
+
+struct HostResource {
+    HostResource(const Resource& described, std::uint64_t room) : resource(described), pages(room) {}
+    MutableByteView bytes() const { return pages.first(resource.size); }
+
+    Resource resource;
+    HostPages pages;
+};
+
+struct HostModule {
+    std::unique_ptr<cpu::Program> program;
+    // Variables that the driver kept from the recorder, such as string literals. Each plan starts from their
+    // initial values.
+    std::map<std::string, HostResource> unrecorded_globals;
+};
+
+std::string_view finding_name(cpu::Finding::Kind kind) {
+    switch (kind) {
+        case cpu::Finding::Kind::out_of_bounds: return "out_of_bounds";
+        case cpu::Finding::Kind::misaligned: return "misaligned";
+        case cpu::Finding::Kind::unwritten_shared: return "unwritten_shared";
+        case cpu::Finding::Kind::shared_race: return "shared_race";
+        case cpu::Finding::Kind::divergent_barrier: return "divergent_barrier";
+    }
+    return "unknown";
+}
+
+// A link's result is machine code, so its PTX is that of its inputs.
+std::vector<std::string> ptx_of(const ModuleCode& code, std::uint32_t compute_capability) {
+    std::vector<std::string> modules;
+    const auto add = [&](ByteView image) {
+        if (auto ptx = ptx_for(image, compute_capability)) {
+            modules.push_back(std::move(*ptx));
+        }
+    };
+    for (const ModuleCode::Input& input : code.link_inputs) {
+        if (input.type == CU_JIT_INPUT_PTX || input.type == CU_JIT_INPUT_FATBINARY) {
+            add(input.image);
+        }
+    }
+    if (modules.empty()) {
+        add(code.image);
+    }
+    if (modules.empty()) {
+        fail("its module has machine code but no PTX");
+    }
+    return modules;
+}
+
+class CpuBackend : public Backend {
+public:
+    explicit CpuBackend(const BackendOptions& options) : options_(options) {}
+
+    Capabilities capabilities() const override {
+        return {counted(options_.threads == 0 ? processor_count() : options_.threads, "thread"), true, true};
+    }
+
+    void load_module(const ModuleCode& code) override {
+        cpu::ProgramOptions program_options{options_.numerics};
+        for (const Setting& option : code.jit_options) {
+            if (option.id == CU_JIT_OPTIMIZATION_LEVEL) {
+                program_options.fuse_multiply_adds = option.value != 0;
+            }
+        }
+        const std::uint32_t capability = options_.recording.compute_capability;
+        HostModule module;
+        refusing_errors(
+            [&] { module.program = std::make_unique<cpu::Program>(ptx_of(code, capability), program_options); });
+        for (const cpu::GlobalVariable& variable : module.program->globals()) {
+            const auto recorded = std::find_if(code.globals.begin(), code.globals.end(),
+                                               [&](const Resource& global) { return global.name == variable.name; });
+            if (recorded != code.globals.end()) {
+                module.program->place_global(variable.name, recorded->address);
+                continue;
+            }
+            const Resource global{.size = variable.size, .address = spare_address(variable)};
+            module.unrecorded_globals.try_emplace(variable.name, global, variable.size);
+            module.program->place_global(variable.name, global.address);
+        }
+        modules_.emplace(code.id, std::move(module));
+    }
+
+    void unload_module(ModuleId module) override { modules_.erase(module); }
+
+    DeviceAddress create_resource(const Resource& resource) override {
+        if (resource.kind == ResourceKind::module_global) {
+            const cpu::Program& program = *modules_.at(resource.module).program;
+            for (const cpu::GlobalVariable& variable : program.globals()) {
+                if (variable.name == resource.name) {
+                    const std::uint64_t room = std::max(variable.size, resource.size);
+                    const HostResource& created = resources_.try_emplace(resource.id, resource, room).first->second;
+                    program.initialize_global(variable.name, created.pages.first(variable.size));
+                    return resource.address;
+                }
+            }
+        }
+        resources_.try_emplace(resource.id, resource, resource.size);
+        return resource.address;
+    }
+
+    void destroy_resource(ResourceId resource) override { resources_.erase(resource); }
+
+    void upload(ResourceId resource, std::span<const std::uint64_t> chunks, const ChunkFiller& fill) override {
+        const auto memory_bytes = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+        if (chunks.size() > memory_bytes / chunk_bytes) {
+            throw Refusal(text("resource {} holds {}, which is more than this machine's memory", raw(resource),
+                               byte_count_text(chunks.size() * chunk_bytes)));
+        }
+        const MutableByteView bytes = resources_.at(resource).bytes();
+        std::vector<ChunkSlot> slots;
+        for (const std::uint64_t index : chunks) {
+            slots.push_back({index, chunk_of(bytes, index)});
+        }
+        fill(slots);
+    }
+
+    void download_changes(ResourceId resource, const ChunkTaker& take) override {
+        const ByteView bytes = resources_.at(resource).bytes();
+        std::vector<ChunkView> views(chunk_count(bytes.size()));
+        for (std::uint64_t index = 0; index < views.size(); ++index) {
+            views[index] = {index, chunk_of(bytes, index)};
+        }
+        take(views);
+    }
+
+    void read(ResourceId resource, std::uint64_t offset, MutableByteView bytes) override {
+        const ByteView source = slice(resources_.at(resource).bytes(), offset, bytes.size());
+        std::copy(source.begin(), source.end(), bytes.begin());
+    }
+
+    void prepare(const Plan& plan) override {
+        memory_ = {};
+        std::set<ModuleId> modules;
+        for (const Dispatch& dispatch : plan.dispatches) {
+            refusing_errors([&] { modules_.at(dispatch.module).program->prepare(dispatch.kernel); });
+            modules.insert(dispatch.module);
+        }
+        for (const ModuleId id : modules) {
+            const HostModule& module = modules_.at(id);
+            for (const auto& [name, global] : module.unrecorded_globals) {
+                module.program->initialize_global(name, global.bytes());
+                map(global);
+            }
+        }
+        for (const ResourceId resource : plan.resources) {
+            map(resources_.at(resource));
+        }
+        for (const ImageObject& object : plan.objects) {
+            const MutableByteView bytes = resources_.at(object.resource).bytes();
+            memory_.bind(object.handle, object.description,
+                         slice(bytes, object.offset, object.description.byte_size()));
+        }
+    }
+
+    PlanOutcome run(const Plan& plan) override {
+        cpu::RunOptions run_options;
+        run_options.threads = options_.threads;
+        run_options.check = options_.check;
+        run_options.timeout = options_.timeout;
+        if (options_.recording.multiprocessors != 0) {
+            run_options.multiprocessors = options_.recording.multiprocessors;
+        }
+        run_options.print = [](std::string_view printed) { std::fwrite(printed.data(), 1, printed.size(), stdout); };
+        PlanOutcome outcome;
+        const auto start = std::chrono::steady_clock::now();
+        for (const Dispatch& dispatch : plan.dispatches) {
+            const cpu::Program& program = *modules_.at(dispatch.module).program;
+            cpu::RunResult result;
+            refusing_errors([&] {
+                result = program.run(dispatch.kernel, dispatch.shape, dispatch.arguments, memory_, run_options);
+            });
+            for (const cpu::Finding& finding : result.findings) {
+                outcome.findings.push_back({std::string(finding_name(finding.kind)), finding.line, finding.block,
+                                            finding.thread, finding.message});
+            }
+        }
+        outcome.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+        return outcome;
+    }
+
+private:
+    // The executor keeps no state that an error could spoil.
+    static void refusing_errors(const std::function<void()>& step) {
+        try {
+            step();
+        } catch (const cpu::KernelFault& fault) {
+            throw LaunchFault(fault.what(), false);
+        } catch (const Error& error) {
+            throw Refusal(text("{}; use --backend cuda", error.what()));
+        }
+    }
+
+    void map(const HostResource& host) {
+        if (host.resource.kind != ResourceKind::array && host.resource.size != 0) {
+            memory_.map(host.resource.address, host.bytes());
+        }
+    }
+
+    // Apart from every recorded resource, and with a gap after it so that an overrun faults.
+    DeviceAddress spare_address(const cpu::GlobalVariable& variable) {
+        constexpr std::uint64_t gap = 4096;
+        const std::uint64_t alignment = std::max(variable.alignment, gap);
+        std::uint64_t address = 0;
+        do {
+            address = round_up(next_spare_, alignment);
+            next_spare_ = address;
+            for (const Resource& resource : options_.expected_resources) {
+                if (raw(resource.address) < address + variable.size) {
+                    next_spare_ = std::max(next_spare_, raw(resource.address + resource.size));
+                }
+            }
+        } while (next_spare_ != address);
+        next_spare_ += variable.size + gap;
+        return DeviceAddress{address};
+    }
+
+    BackendOptions options_;
+    std::map<ModuleId, HostModule> modules_;
+    std::map<ResourceId, HostResource> resources_;
+    cpu::AddressSpace memory_;
+    std::uint64_t next_spare_ = 0x6000'0000'0000;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_cpu_backend(const BackendOptions& options) {
+    return std::make_unique<CpuBackend>(options);
+}
+
+}  // namespace d4r::replay
