@@ -6,6 +6,8 @@ target_link_libraries(d4r_software_driver_objects PUBLIC d4r_cpu d4r_formats)
 # The work is done in the executor and in memcpy; these files are small, and their headers are not.
 target_compile_options(d4r_software_driver_objects PRIVATE -O1)
 set_target_properties(d4r_software_driver_objects PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+# The version script decides what is exported.
+set_target_properties(d4r_software_driver_objects PROPERTIES CXX_VISIBILITY_PRESET default)
 # Its weak symbols give way to the other files' only at link time.
 set_source_files_properties(exports.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 

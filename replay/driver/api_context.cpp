@@ -44,8 +44,7 @@ CUresult cuCtxCreate_v3(CUcontext* handle, CUexecAffinityParam* /*affinities*/, 
 struct CUctxCreateParams;
 #endif
 
-[[gnu::visibility("default")]] CUresult cuCtxCreate_v4(CUcontext* handle, CUctxCreateParams* /*parameters*/,
-                                                       unsigned flags, CUdevice device) {
+CUresult cuCtxCreate_v4(CUcontext* handle, CUctxCreateParams* /*parameters*/, unsigned flags, CUdevice device) {
     return cuCtxCreate_v2(handle, flags, device);
 }
 
@@ -99,7 +98,7 @@ CUresult cuCtxGetCurrent(CUcontext* handle) {
     });
 }
 
-[[gnu::visibility("default")]] CUresult cuCtxGetDevice_v2(CUdevice* device, CUcontext handle) {
+CUresult cuCtxGetDevice_v2(CUdevice* device, CUcontext handle) {
     return serve([&](Call& call) {
         named_or_current(call, handle);
         required(device) = 0;
@@ -110,7 +109,7 @@ CUresult cuCtxGetDevice(CUdevice* device) {
     return cuCtxGetDevice_v2(device, nullptr);
 }
 
-[[gnu::visibility("default")]] CUresult cuCtxSynchronize_v2(CUcontext handle) {
+CUresult cuCtxSynchronize_v2(CUcontext handle) {
     return serve([&](Call& call) {
         const std::shared_ptr<Context> context = named_or_current(call, handle);
         call.wait(context, context->pending_work());
@@ -121,7 +120,7 @@ CUresult cuCtxSynchronize() {
     return cuCtxSynchronize_v2(nullptr);
 }
 
-[[gnu::visibility("default")]] CUresult cuCtxGetId(CUcontext handle, unsigned long long* id) {
+CUresult cuCtxGetId(CUcontext handle, unsigned long long* id) {
     return serve([&](Call& call) { required(id) = named_or_current(call, handle)->id; });
 }
 

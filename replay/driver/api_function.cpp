@@ -48,13 +48,12 @@ extern "C" {
 
 CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction function) {
     return serve([&](Call& call) {
-        required(value) = function_attribute(call, *call.device.function_or_kernel(function), attribute);
+        required(value) = function_attribute(call, *call.device.functions.at(function), attribute);
     });
 }
 
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
-    return serve(
-        [&](Call& call) { set_function_attribute(*call.device.function_or_kernel(function), attribute, value); });
+    return serve([&](Call& call) { set_function_attribute(*call.device.functions.at(function), attribute, value); });
 }
 
 CUresult cuKernelGetAttribute(int* value, CUfunction_attribute attribute, CUkernel kernel, CUdevice device) {
@@ -72,7 +71,7 @@ CUresult cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkerne
 }
 
 CUresult cuFuncSetCacheConfig(CUfunction function, CUfunc_cache /*preference*/) {
-    return serve([&](Call& call) { call.device.function_or_kernel(function); });
+    return serve([&](Call& call) { call.device.functions.at(function); });
 }
 
 CUresult cuFuncGetName(const char** name, CUfunction function) {

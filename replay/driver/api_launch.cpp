@@ -41,8 +41,13 @@ Bytes argument_block(const std::vector<Parameter>& parameters, void** values, vo
     Bytes block(parameters.empty() ? 0 : parameters.back().offset + parameters.back().size);
     if (extra != nullptr) {
         const ByteView given = block_in_extra(extra);
-        require(given.size() >= block.size());
-        std::copy_n(given.begin(), block.size(), block.begin());
+        // NVIDIA's driver takes a block that is too short, but not one with padding after the last parameter.
+        require(!given.empty() || block.empty());
+        if (given.size() > block.size()) {
+            reject(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES,
+                   text("a launch passes {} bytes of arguments to a kernel that takes {}", given.size(), block.size()));
+        }
+        std::copy(given.begin(), given.end(), block.begin());
         return block;
     }
     for (std::size_t index = 0; index < parameters.size(); ++index) {

@@ -184,9 +184,8 @@ CUresult cuMemPrefetchAsync(CUdeviceptr address, std::size_t size, CUdevice /*de
     });
 }
 
-[[gnu::visibility("default")]] CUresult cuMemPrefetchAsync_v2(CUdeviceptr address, std::size_t size,
-                                                              CUmemLocation destination, unsigned /*flags*/,
-                                                              CUstream stream) {
+CUresult cuMemPrefetchAsync_v2(CUdeviceptr address, std::size_t size, CUmemLocation destination, unsigned /*flags*/,
+                               CUstream stream) {
     return cuMemPrefetchAsync(address, size, destination.id, stream);
 }
 
@@ -194,8 +193,7 @@ CUresult cuMemAdvise(CUdeviceptr address, std::size_t size, CUmem_advise /*advic
     return serve([&](Call& call) { call.device.memory.bytes_at(address, size); });
 }
 
-[[gnu::visibility("default")]] CUresult cuMemAdvise_v2(CUdeviceptr address, std::size_t size, CUmem_advise advice,
-                                                       CUmemLocation location) {
+CUresult cuMemAdvise_v2(CUdeviceptr address, std::size_t size, CUmem_advise advice, CUmemLocation location) {
     return cuMemAdvise(address, size, advice, location.id);
 }
 

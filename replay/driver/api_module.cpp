@@ -237,12 +237,11 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
     return serve([&](Call& call) { required(function) = named_in(call.device.modules.at(module)->functions, name); });
 }
 
-[[gnu::visibility("default")]] CUresult cuModuleGetFunctionCount(unsigned* count, CUmodule module) {
+CUresult cuModuleGetFunctionCount(unsigned* count, CUmodule module) {
     return serve([&](Call& call) { required(count) = call.device.modules.at(module)->functions.size(); });
 }
 
-[[gnu::visibility("default")]] CUresult cuModuleEnumerateFunctions(CUfunction* functions, unsigned capacity,
-                                                                   CUmodule module) {
+CUresult cuModuleEnumerateFunctions(CUfunction* functions, unsigned capacity, CUmodule module) {
     return serve([&](Call& call) {
         require(functions != nullptr);
         unsigned count = 0;
@@ -296,12 +295,11 @@ CUresult cuLibraryGetKernel(CUkernel* kernel, CUlibrary library, const char* nam
     });
 }
 
-[[gnu::visibility("default")]] CUresult cuLibraryGetKernelCount(unsigned* count, CUlibrary library) {
+CUresult cuLibraryGetKernelCount(unsigned* count, CUlibrary library) {
     return serve([&](Call& call) { required(count) = module_of(call, library).functions.size(); });
 }
 
-[[gnu::visibility("default")]] CUresult cuLibraryEnumerateKernels(CUkernel* kernels, unsigned capacity,
-                                                                  CUlibrary library) {
+CUresult cuLibraryEnumerateKernels(CUkernel* kernels, unsigned capacity, CUlibrary library) {
     return serve([&](Call& call) {
         require(kernels != nullptr);
         unsigned count = 0;

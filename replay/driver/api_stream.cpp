@@ -112,16 +112,16 @@ CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
 using CUgreenCtx = struct CUgreenCtx_st*;
 #endif
 
-[[gnu::visibility("default")]] CUresult cuStreamGetCtx_v2(CUstream stream, CUcontext* context, CUgreenCtx* green) {
+CUresult cuStreamGetCtx_v2(CUstream stream, CUcontext* context, CUgreenCtx* green) {
     store_if_wanted(green, nullptr);
     return cuStreamGetCtx(stream, context);
 }
 
-[[gnu::visibility("default")]] CUresult cuStreamGetId(CUstream stream, unsigned long long* id) {
+CUresult cuStreamGetId(CUstream stream, unsigned long long* id) {
     return serve([&](Call& call) { required(id) = call.stream(stream)->id; });
 }
 
-[[gnu::visibility("default")]] CUresult cuStreamGetDevice(CUstream stream, CUdevice* device) {
+CUresult cuStreamGetDevice(CUstream stream, CUdevice* device) {
     return serve([&](Call& call) {
         call.stream(stream);
         required(device) = 0;
@@ -249,7 +249,7 @@ CUresult cuEventElapsedTime(float* milliseconds, CUevent start_handle, CUevent e
     });
 }
 
-[[gnu::visibility("default")]] CUresult cuEventElapsedTime_v2(float* milliseconds, CUevent start, CUevent end) {
+CUresult cuEventElapsedTime_v2(float* milliseconds, CUevent start, CUevent end) {
     return cuEventElapsedTime(milliseconds, start, end);
 }
 

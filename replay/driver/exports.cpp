@@ -22,7 +22,7 @@ consteval bool names_per_thread_symbol(std::string_view symbol) {
 }  // namespace
 
 #define D4R_ENTRY_POINT(symbol, version, handling)                                                             \
-    [[gnu::weak, gnu::visibility("default")]] AnyEntryPoint exported_##symbol __asm__(#symbol);                \
+    [[gnu::weak]] AnyEntryPoint exported_##symbol __asm__(#symbol);                                            \
     CUresult exported_##symbol(Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h, Word i, Word j, \
                                Word k) {                                                                       \
         return names_per_thread_symbol(#symbol)                                                                \

@@ -1,0 +1,276 @@
+// The cuda back end: keeps modules and resources on the device, and runs plans over them.
+#include "replay/cuda/backend.h"
+
+#include "replay/cuda/module.h"
+#include "replay/cuda/resident.h"
+
+namespace d4r::replay::cuda {
+namespace {
+
+Driver start_driver(const BackendOptions& options, AddressClaim& claim) {
+    Driver driver = Driver::open(options.driver);
+    // With a driver that cannot use the addresses, the claim stays: a stale pointer then leads nowhere, and not into
+    // some new allocation.
+    if (driver.has(EntryPoint::cuMemAddressReserve)) {
+        claim.release();
+    }
+    if (const CUresult result = D4R_CALL(driver, cuInit, 0); result != CUDA_SUCCESS) {
+        fail("{} has no usable device: cuInit failed with {}; --backend cpu needs none", driver.path(),
+             driver.describe(result));
+    }
+    return driver;
+}
+
+OwnedContext create_context(const Driver& driver, const BackendOptions& options, const RecordedAddresses& addresses) {
+    for (const Resource& resource : options.expected_resources) {
+        if (options.may_restart && addresses.has_lost(resource)) {
+            throw RestartWanted(text("this process already uses the recorded address {:#x}", raw(resource.address)));
+        }
+    }
+    CUcontext context = nullptr;
+    D4R_CHECK(driver, cuCtxCreate_v2, &context, 0, 0);
+    return {driver, context};
+}
+
+class CudaBackend final : public Backend {
+public:
+    explicit CudaBackend(const BackendOptions& options)
+        : claim_(options.expected_resources),
+          driver_(start_driver(options, claim_)),
+          addresses_(driver_, claim_),
+          context_(create_context(driver_, options, addresses_)),
+          staging_(driver_),
+          scanner_(driver_),
+          objects_(driver_),
+          started_(create_event(driver_, CU_EVENT_DEFAULT)),
+          finished_(create_event(driver_, CU_EVENT_DEFAULT)) {
+        describe_device(driver_, 0, device_);
+    }
+
+    ~CudaBackend() override { D4R_CALL(driver_, cuCtxSynchronize); }
+
+    Capabilities capabilities() const override { return {.device = device_.device_name}; }
+
+    void load_module(const ModuleCode& code) override {
+        modules_.try_emplace(code.id, driver_, code, device_.compute_capability);
+    }
+
+    void unload_module(ModuleId module) override { modules_.erase(module); }
+
+    DeviceAddress create_resource(const Resource& resource) override {
+        refusing(name_of(resource), [&] {
+            try {
+                place(resource);
+            } catch (const DriverError& error) {
+                if (error.result() != CUDA_ERROR_OUT_OF_MEMORY) {
+                    throw;
+                }
+                for (auto& [id, other] : residents_) {
+                    other.drop_shadow();
+                }
+                place(resource);
+            }
+        });
+        return DeviceAddress{resource.kind == ResourceKind::array ? 0 : resident(resource.id).bytes().start};
+    }
+
+    void destroy_resource(ResourceId resource) override {
+        D4R_CHECK(driver_, cuCtxSynchronize);  // Unmapping does not wait for queued copies.
+        objects_.unbind_all_over(resource);
+        residents_.erase(resource);
+    }
+
+    void upload(ResourceId resource, std::span<const std::uint64_t> chunks, const ChunkFiller& fill) override {
+        resident(resource).upload(staging_, chunks, fill);
+    }
+
+    void download_changes(ResourceId resource, const ChunkTaker& take) override {
+        resident(resource).download_changes(staging_, scanner_, take);
+    }
+
+    void read(ResourceId resource, std::uint64_t offset, MutableByteView bytes) override {
+        const DeviceRange range = resident(resource).bytes();
+        if (!fits_within(offset, bytes.size(), range.size)) {
+            fail("{} bytes at offset {} run past the end of resource {}", bytes.size(), offset, raw(resource));
+        }
+        D4R_CHECK(driver_, cuMemcpyDtoH_v2, bytes.data(), range.start + offset, bytes.size());
+    }
+
+    void prepare(const Plan& plan) override {
+        prepared_.clear();
+        const std::vector<Placement> placements = placements_in(plan);
+        const std::vector<MovedObject> moved_objects = bind_objects(plan);
+        for (const Dispatch& dispatch : plan.dispatches) {
+            DeviceModule& module = module_with(dispatch.module);
+            Prepared prepared{module.function(dispatch.kernel), dispatch.arguments};
+            if (has_candidates(dispatch, placements, moved_objects)) {
+                prepared.arguments =
+                    relocate_arguments(dispatch, module.flow_of(dispatch.kernel), placements, moved_objects);
+            }
+            prepared.arguments.resize(argument_bytes_taken(driver_, prepared.function, dispatch));
+            prepared_.push_back(std::move(prepared));
+        }
+    }
+
+    PlanOutcome run(const Plan& plan) override {
+        refuse_stored_pointers_to_moved(plan);
+        note_possible_writes(plan);
+        const auto dispatch_all = [&](const auto& step) {
+            for (std::size_t index = 0; index < plan.dispatches.size(); ++index) {
+                refusing("the launch", [&] { step(plan.dispatches[index], prepared_.at(index)); });
+            }
+        };
+        dispatch_all([&](const Dispatch& dispatch, const Prepared& prepared) {
+            configure_function(driver_, prepared.function, dispatch);
+        });
+        D4R_CHECK(driver_, cuEventRecord, started_.get(), nullptr);
+        dispatch_all([&](const Dispatch& dispatch, const Prepared& prepared) {
+            launch_dispatch(driver_, prepared.function, dispatch, prepared.arguments);
+        });
+        const CUresult recorded = D4R_CALL(driver_, cuEventRecord, finished_.get(), nullptr);
+        wait_for_kernels();
+        float milliseconds = 0;
+        const bool timed = recorded == CUDA_SUCCESS && D4R_CALL(driver_, cuEventElapsedTime, &milliseconds,
+                                                                started_.get(), finished_.get()) == CUDA_SUCCESS;
+        return {.seconds = timed ? std::optional(milliseconds / 1000.0) : std::nullopt};
+    }
+
+private:
+    struct Prepared {
+        CUfunction function = nullptr;
+        Bytes arguments;
+    };
+
+    void wait_for_kernels() const {
+        if (const CUresult result = D4R_CALL(driver_, cuCtxSynchronize); result != CUDA_SUCCESS) {
+            throw LaunchFault(text("the kernel failed with {}; --backend cpu names the line and the thread",
+                                   driver_.describe(result)),
+                              true);
+        }
+    }
+
+    // A call that the driver turns down leaves it usable, unless the cause is a kernel that has faulted.
+    template <typename Step>
+    void refusing(const std::string& subject, const Step& step) {
+        try {
+            step();
+        } catch (const DriverError& error) {
+            wait_for_kernels();
+            throw Refusal(text("the driver refuses {}: {}", subject, error.what()));
+        }
+    }
+
+    Resident& resident(ResourceId resource) {
+        const auto found = residents_.find(resource);
+        if (found == residents_.end()) {
+            fail("resource {} is not on the device", raw(resource));
+        }
+        return found->second;
+    }
+
+    DeviceModule& module_with(ModuleId module) {
+        const auto found = modules_.find(module);
+        if (found == modules_.end()) {
+            throw Refusal(text("module {} is not loaded", raw(module)));
+        }
+        return found->second;
+    }
+
+    void place(const Resource& resource) {
+        if (resource.kind == ResourceKind::module_global) {
+            const CUdeviceptr address = module_with(resource.module).address_of_global(resource);
+            residents_.try_emplace(resource.id, driver_, resource, address);
+        } else {
+            residents_.try_emplace(resource.id, driver_, resource, addresses_);
+        }
+    }
+
+    std::vector<Placement> placements_in(const Plan& plan) {
+        std::vector<Placement> placements;
+        for (const ResourceId id : plan.resources) {
+            if (const Resident& buffer = resident(id); buffer.resource().kind != ResourceKind::array) {
+                placements.push_back({&buffer.resource(), DeviceAddress{buffer.bytes().start}});
+            }
+        }
+        return placements;
+    }
+
+    std::vector<MovedObject> bind_objects(const Plan& plan) {
+        std::vector<MovedObject> moved;
+        for (const ImageObject& object : plan.objects) {
+            refusing(text("the {} image with handle {:#x}", object.description.shape.name(), raw(object.handle)), [&] {
+                const ObjectHandle handle = objects_.bind(object, resident(object.resource).describe(object));
+                if (handle != object.handle) {
+                    moved.push_back({object.handle, handle});
+                }
+            });
+        }
+        return moved;
+    }
+
+    // No analysis proves which words of memory are pointers, so none is ever patched. The search comes before the
+    // analysis because it nearly always finds nothing, and parsing a library's PTX is slow.
+    void refuse_stored_pointers_to_moved(const Plan& plan) {
+        const std::vector<Placement> placements = placements_in(plan);
+        std::vector<DeviceRange> moved;
+        for (const Placement& placement : placements) {
+            if (placement.has_moved()) {
+                moved.push_back({raw(placement.resource->address), placement.resource->size});
+            }
+        }
+        for (const Placement& holder : placements) {
+            const auto offset = scanner_.first_pointer_into(moved, {raw(holder.address), holder.resource->size});
+            if (!offset) {
+                continue;
+            }
+            for (const Dispatch& dispatch : plan.dispatches) {
+                const KernelFlow& flow = module_with(dispatch.module).flow_of(dispatch.kernel);
+                if (const std::optional<std::string> reason = reason_to_follow_stored_pointers(flow)) {
+                    throw Refusal(
+                        text("{} holds, at offset {}, what looks like a pointer to memory that is not where "
+                             "it was recorded, and {}; use --backend cpu, which keeps every address",
+                             name_of(*holder.resource), *offset, *reason));
+                }
+            }
+            return;
+        }
+    }
+
+    // An array changes only through a surface.
+    void note_possible_writes(const Plan& plan) {
+        for (const Placement& placement : placements_in(plan)) {
+            resident(placement.resource->id).note_possible_write();
+        }
+        for (const ImageObject& object : plan.objects) {
+            if (object.description.kind == ObjectKind::surface) {
+                resident(object.resource).note_possible_write();
+            }
+        }
+    }
+
+    // In the order in which they depend on each other.
+    AddressClaim claim_;
+    Driver driver_;
+    RecordedAddresses addresses_;
+    OwnedContext context_;
+    Staging staging_;
+    Scanner scanner_;
+    std::map<ModuleId, DeviceModule> modules_;
+    std::map<ResourceId, Resident> residents_;
+    ImageObjects objects_;
+    OwnedEvent started_;
+    OwnedEvent finished_;
+    Provenance device_;
+    std::vector<Prepared> prepared_;
+};
+
+}  // namespace
+}  // namespace d4r::replay::cuda
+
+namespace d4r::replay {
+
+std::unique_ptr<Backend> make_cuda_backend(const BackendOptions& options) {
+    return std::make_unique<cuda::CudaBackend>(options);
+}
+
+}  // namespace d4r::replay

@@ -1,0 +1,141 @@
+// Decides, word by word, what may be patched in an argument block.
+#include "replay/cuda/relocation.h"
+
+#include <algorithm>
+
+namespace d4r::replay::cuda {
+namespace {
+
+constexpr std::uint32_t site_bytes = 8;
+
+// A pointer may also stand just past its resource, unless another one starts there.
+const Placement* placement_holding(std::span<const Placement> placements, std::uint64_t value) {
+    const Placement* ending_there = nullptr;
+    for (const Placement& placement : placements) {
+        const std::uint64_t offset = DeviceAddress{value} - placement.resource->address;
+        if (offset < placement.resource->size) {
+            return &placement;
+        }
+        ending_there = offset == placement.resource->size ? &placement : ending_there;
+    }
+    return ending_there;
+}
+
+// Where the layout is known, two small parameters side by side are no pointer.
+bool is_within_one_parameter(const Dispatch& dispatch, std::uint32_t offset) {
+    return dispatch.parameters.empty() ||
+           std::any_of(dispatch.parameters.begin(), dispatch.parameters.end(), [offset](const Parameter& parameter) {
+               return offset >= parameter.offset && fits_within(offset - parameter.offset, site_bytes, parameter.size);
+           });
+}
+
+const Placement* moved_target(const Dispatch& dispatch, std::uint32_t offset, std::span<const Placement> placements) {
+    const Placement* target = placement_holding(placements, read_at<std::uint64_t>(dispatch.arguments, offset));
+    return target != nullptr && target->has_moved() && is_within_one_parameter(dispatch, offset) ? target : nullptr;
+}
+
+const MovedObject* moved_object(const Dispatch& dispatch, std::uint32_t offset, std::span<const MovedObject> objects) {
+    const auto value = read_at<ObjectHandle>(dispatch.arguments, offset);
+    const auto found = std::find_if(objects.begin(), objects.end(),
+                                    [value](const MovedObject& object) { return object.recorded == value; });
+    return found != objects.end() && is_within_one_parameter(dispatch, offset) ? &*found : nullptr;
+}
+
+ptx::ArgumentUse use_at(const ptx::ArgumentProvenance& provenance, std::uint32_t offset, bool& is_read) {
+    const auto found = std::find_if(provenance.uses.begin(), provenance.uses.end(),
+                                    [offset](const ptx::ArgumentUse& use) { return use.offset == offset; });
+    is_read = found != provenance.uses.end();
+    return is_read ? *found : ptx::ArgumentUse{};
+}
+
+enum class SiteKind { address, handle };
+
+// Whether to patch a candidate. `target` says what its value points to.
+bool is_proven(const KernelFlow& flow, std::uint32_t offset, SiteKind kind, const std::string& target) {
+    const auto refusal = [&](const std::string& reason) {
+        return Refusal(
+            text("the argument at offset {} looks like {}, which is not where it was recorded, and it cannot "
+                 "be patched because {}; use --backend cpu, which keeps every address",
+                 offset, target, reason));
+    };
+    if (!flow.provenance) {
+        throw refusal(flow.obstacle);
+    }
+    const ptx::ArgumentProvenance& provenance = *flow.provenance;
+    bool is_read = false;
+    const ptx::ArgumentUse use = use_at(provenance, offset, is_read);
+    const bool is_handle = use.texture || use.surface;
+    if (kind == SiteKind::address ? use.address : is_handle) {
+        if (use.data) {
+            throw refusal("its value also reaches the kernel's results");
+        }
+        return true;
+    }
+    if (provenance.untracked_line != 0) {
+        throw refusal(text("the arguments' flow is lost at PTX line {}", provenance.untracked_line));
+    }
+    if (kind == SiteKind::address && is_read && !is_handle) {
+        if (use.maybe_address || !use.data) {
+            throw refusal("the kernel's data flow does not show whether it is an address or an integer");
+        }
+        if (provenance.loaded_address_line != 0) {
+            throw refusal(text("it may be stored, and loaded again for PTX line {}", provenance.loaded_address_line));
+        }
+    }
+    return false;
+}
+
+}  // namespace
+
+std::string name_of(const Resource& resource) {
+    if (resource.kind == ResourceKind::array) {
+        return text("the {} array", resource.shape.name());
+    }
+    return resource.kind == ResourceKind::module_global ? text("module global {}", resource.name)
+                                                        : text("the allocation at {:#x}", raw(resource.address));
+}
+
+bool has_candidates(const Dispatch& dispatch, std::span<const Placement> placements,
+                    std::span<const MovedObject> objects) {
+    for (std::uint32_t offset = 0; offset + site_bytes <= dispatch.arguments.size(); offset += site_bytes) {
+        if (moved_target(dispatch, offset, placements) != nullptr) {
+            return true;
+        }
+    }
+    return !objects.empty();
+}
+
+Bytes relocate_arguments(const Dispatch& dispatch, const KernelFlow& flow, std::span<const Placement> placements,
+                         std::span<const MovedObject> objects) {
+    if (!objects.empty() && (!flow.provenance || flow.provenance->loaded_handle_line != 0)) {
+        throw Refusal(
+            text("this driver did not give the recorded texture and surface handles, and they cannot be "
+                 "patched because {}; use --backend cpu, which keeps every handle",
+                 flow.provenance ? text("PTX line {} takes one from memory", flow.provenance->loaded_handle_line)
+                                 : flow.obstacle));
+    }
+    Bytes patched = dispatch.arguments;
+    for (std::uint32_t offset = 0; offset + site_bytes <= patched.size(); offset += site_bytes) {
+        const MovedObject* object = moved_object(dispatch, offset, objects);
+        const Placement* target = moved_target(dispatch, offset, placements);
+        if (object != nullptr &&
+            is_proven(flow, offset, SiteKind::handle, text("the image handle {:#x}", raw(object->recorded)))) {
+            write_at(patched, offset, object->handle);
+        } else if (target != nullptr &&
+                   is_proven(flow, offset, SiteKind::address, "a pointer to " + name_of(*target->resource))) {
+            const auto recorded = read_at<DeviceAddress>(dispatch.arguments, offset);
+            write_at(patched, offset, target->address + (recorded - target->resource->address));
+        }
+    }
+    return patched;
+}
+
+std::optional<std::string> reason_to_follow_stored_pointers(const KernelFlow& flow) {
+    if (!flow.provenance) {
+        return flow.obstacle;
+    }
+    const std::uint32_t line = flow.provenance->loaded_address_line;
+    return line == 0 ? std::nullopt : std::optional(text("PTX line {} follows a pointer from memory", line));
+}
+
+}  // namespace d4r::replay::cuda
