@@ -23,6 +23,7 @@ struct Access {
     std::uint32_t size = 4;
     std::uint32_t alignment = 4;  // a power of two
     Intent intent = Intent::read;
+    bool strong = false;  // atomic, volatile, or with an ordering: threads may communicate through it
 };
 
 using LanePointers = std::array<std::byte*, warp_size>;

@@ -29,13 +29,14 @@ void AddressSpace::unbind(ObjectHandle handle) {
     images_.erase(handle);
 }
 
+const MappedRange* AddressSpace::range_before(DeviceAddress address) const {
+    const auto after = ranges_.upper_bound(address);
+    return after == ranges_.begin() ? nullptr : &std::prev(after)->second;
+}
+
 const MappedRange* AddressSpace::range_at(DeviceAddress address) const {
-    auto found = ranges_.upper_bound(address);
-    if (found == ranges_.begin()) {
-        return nullptr;
-    }
-    --found;
-    return address - found->first < found->second.bytes.size() ? &found->second : nullptr;
+    const MappedRange* const range = range_before(address);
+    return range != nullptr && address - range->address < range->bytes.size() ? range : nullptr;
 }
 
 const BoundImage* AddressSpace::image(ObjectHandle handle) const {

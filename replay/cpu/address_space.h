@@ -32,6 +32,8 @@ public:
 
     // Null where nothing is mapped or bound.
     const MappedRange* range_at(DeviceAddress address) const;
+    // The last range that starts at or before the address, whether or not it reaches it.
+    const MappedRange* range_before(DeviceAddress address) const;
     const BoundImage* image(ObjectHandle handle) const;
 
 private:

@@ -26,11 +26,12 @@ namespace d4r::cpu {
 struct Value {
     std::uint32_t id = 0;
     std::uint8_t rows = 1;  // 2 for 64 bits
-    bool high = false;      // the upper row of a 64-bit value
+    std::uint8_t first_row = 0;
 
-    // The two rows of a 64-bit value, each to be read or written as a 32-bit value.
-    Value low_word() const { return {id, 1, false}; }
-    Value high_word() const { return {id, 1, true}; }
+    // The rows of a wide value, each to be read or written as a 32-bit value.
+    Value word(unsigned index) const { return {id, 1, static_cast<std::uint8_t>(first_row + index)}; }
+    Value low_word() const { return word(0); }
+    Value high_word() const { return word(1); }
 };
 
 // A braced list or a vector of values.

@@ -25,12 +25,19 @@ struct Finding {
     std::string message;
 };
 
+class Observer;
+
 struct RunOptions {
     unsigned threads = 0;  // 0: one for each processor
     bool check = false;
     std::chrono::milliseconds timeout{0};         // 0: none
     std::uint32_t multiprocessors = 132;          // what %nsmid reads
     std::function<void(std::string_view)> print;  // takes vprintf's text, in block order; dropped if empty
+    // How long every thread may poll memory that does not change before that is a deadlock. 0: for ever, which suits
+    // a kernel that waits for the host.
+    std::chrono::milliseconds patience{5000};
+    std::vector<Dimensions> only_blocks;  // if any are named, the rest of the grid does not run
+    Observer* observer = nullptr;         // see observer.h
 };
 
 struct RunResult {
@@ -66,6 +73,7 @@ public:
     Program& operator=(const Program&) = delete;
 
     // The .global and .const variables. The caller owns their memory: it maps each one, and then places it.
+    // Where several private variables have one name, the later ones are called NAME#2, NAME#3 and so on.
     const std::vector<GlobalVariable>& globals() const;
     void place_global(std::string_view name, DeviceAddress address);
     // Writes a variable's initial value. Those that it points to must have been placed.

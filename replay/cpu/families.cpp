@@ -2,13 +2,13 @@
 #include "replay/cpu/families.h"
 
 #include "replay/cpu/arithmetic/arithmetic.h"
-
+#include "replay/cpu/instructions/decoders.h"
 #include "replay/cpu/matrix/matrix.h"
 #include "replay/cpu/special/special.h"
 
 namespace d4r::cpu {
 
-void decode_by_family(Builder& builder, const ptx::Instruction& instruction) {
+void decode_by_family(Decoder& decoder, const ptx::Instruction& instruction) {
     switch (instruction.family) {
         case ptx::Family::integer:
         case ptx::Family::bits:
@@ -16,16 +16,18 @@ void decode_by_family(Builder& builder, const ptx::Instruction& instruction) {
         case ptx::Family::half:
         case ptx::Family::comparison:
         case ptx::Family::conversion:
-        case ptx::Family::video: return decode_arithmetic(builder, instruction);
-
-        case ptx::Family::approximation: return decode_approximation(builder, instruction);
-
-        case ptx::Family::matrix: return decode_matrix(builder, instruction);
-
+        case ptx::Family::video: return decode_arithmetic(decoder, instruction);
+        case ptx::Family::approximation: return decode_approximation(decoder, instruction);
+        case ptx::Family::matrix: return decode_matrix(decoder, instruction);
         case ptx::Family::texture:
-        case ptx::Family::surface: return builder.refuse("images");
-
-        default: builder.refuse();
+        case ptx::Family::surface: return decoder.refuse("images");
+        case ptx::Family::move: return decode_move(decoder, instruction);
+        case ptx::Family::memory: return decode_memory(decoder, instruction);
+        case ptx::Family::atomic: return decode_atomic(decoder, instruction);
+        case ptx::Family::async_copy: return decode_async_copy(decoder, instruction);
+        case ptx::Family::barrier: return decode_barrier(decoder, instruction);
+        case ptx::Family::warp: return decode_collective(decoder, instruction);
+        default: decoder.refuse();
     }
 }
 

@@ -11,6 +11,10 @@ inline constexpr unsigned warp_size = 32;
 using LaneMask = std::uint32_t;
 inline constexpr LaneMask all_lanes = ~LaneMask{0};
 
+constexpr LaneMask lane_bit(unsigned lane) {
+    return LaneMask{1} << lane;
+}
+
 // Where a value lies in a warp's register file. Every value is made of rows, each one 32-bit word a lane:
 //   - 32 bits or fewer: one row. Above a narrower value the bits are unspecified, so readers must ignore them.
 //   - A predicate: one row, in which each word is 0 or all ones.

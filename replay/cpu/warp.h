@@ -6,6 +6,10 @@
 #include <cstdint>
 #include <string_view>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 #include "replay/cpu/fault.h"
 #include "replay/cpu/operation.h"
 
@@ -32,6 +36,9 @@ public:
         row(high_half(slot))[lane] = static_cast<std::uint32_t>(value >> 32);
     }
 
+    // The lanes in which a predicate holds.
+    LaneMask lanes_where(Slot predicate);
+
     // The lanes for which the operation takes effect; never none. A handler may write all 32 lanes of its outputs,
     // since the executor puts back those of the other lanes. Their inputs are arbitrary bits: they must neither
     // crash the handler, nor touch memory, nor raise a fault.
@@ -40,7 +47,7 @@ public:
     // Null if nothing is bound to the handle.
     const BoundImage* image(std::uint64_t handle) const;
 
-    // Ends the launch with a KernelFault. The kernel, the PTX line, the block and the thread are added to `what`.
+    // Ends the launch with a KernelFault. The PTX line, the block and the thread are put before `what`.
     [[noreturn]] void fault(const Operation& operation, unsigned lane, KernelFault::Kind kind,
                             std::string_view what) const;
 
@@ -50,11 +57,28 @@ public:
 
 private:
     friend class Block;
+    friend class Scheduler;
 
     LaneMask active_ = all_lanes;
     unsigned index_ = 0;
     Block* block_ = nullptr;
 };
+
+inline LaneMask Warp::lanes_where(Slot predicate) {
+    const std::uint32_t* const words = row(predicate);
+#ifdef __SSE2__
+    const auto* const parts = reinterpret_cast<const __m128i*>(words);
+    const __m128i low = _mm_packs_epi16(_mm_packs_epi32(parts[0], parts[1]), _mm_packs_epi32(parts[2], parts[3]));
+    const __m128i high = _mm_packs_epi16(_mm_packs_epi32(parts[4], parts[5]), _mm_packs_epi32(parts[6], parts[7]));
+    return static_cast<LaneMask>(_mm_movemask_epi8(high)) << 16 | _mm_movemask_epi8(low);
+#else
+    LaneMask lanes = 0;
+    for (unsigned lane = 0; lane < warp_size; ++lane) {
+        lanes |= words[lane] >> 31 << lane;
+    }
+    return lanes;
+#endif
+}
 
 // for (const unsigned lane : Lanes(warp.active())) visits the lanes of a mask in rising order.
 class Lanes {
