@@ -143,18 +143,27 @@ TEST_F(Archive, KeepsEveryFieldOfEveryRecord) {
     writer.write(transfer);
     writer.write(launch);
     writer.write_release(image.id);
+    Bytes sparse = ramp(3001);
+    sparse.insert(sparse.begin(), 70 * chunk_bytes, std::byte{1});
+    writer.write(Module{ModuleId{3}, writer.store(sparse)});
     writer.finish();
+    EXPECT_EQ(writer.bytes_written(), ArchiveReader(path).file_bytes());
 
-    const ArchiveReader reader(path);
-    EXPECT_TRUE(reader.provenance() == provenance);
-    EXPECT_TRUE(reader.module(module.id) == module);
-    EXPECT_TRUE(reader.resource(image.id) == image);
-    EXPECT_TRUE(reader.resource(buffer.id) == buffer);
-    EXPECT_TRUE(reader.transfers().at(0).second == transfer);
-    EXPECT_TRUE(reader.launch(reader.launches().at(0)) == launch);
-    EXPECT_TRUE(reader.releases().at(0).second == image.id);
-    EXPECT_LT(reader.transfers().at(0).first, reader.launches().at(0).offset);
-    EXPECT_EQ(writer.bytes_written(), reader.file_bytes());
+    // The first release wrote version1.d4r from these same values. It must read the same for ever.
+    for (const std::string& file : {path, test::source_path("tests/formats/archive/version1.d4r").string()}) {
+        SCOPED_TRACE(file);
+        const ArchiveReader reader(file);
+        EXPECT_TRUE(reader.is_finished());
+        EXPECT_TRUE(reader.provenance() == provenance);
+        EXPECT_TRUE(reader.module(module.id) == module);
+        EXPECT_TRUE(reader.resource(image.id) == image);
+        EXPECT_TRUE(reader.resource(buffer.id) == buffer);
+        EXPECT_TRUE(reader.transfers().at(0).second == transfer);
+        EXPECT_TRUE(reader.launch(reader.launches().at(0)) == launch);
+        EXPECT_TRUE(reader.releases().at(0).second == image.id);
+        EXPECT_LT(reader.transfers().at(0).first, reader.launches().at(0).offset);
+        EXPECT_TRUE(reader.read(reader.module(ModuleId{3}).image) == sparse);
+    }
 }
 
 TEST_F(Archive, KeepsContentsOfAnySizeAndFilter) {
