@@ -22,22 +22,19 @@ using ptx::Type;
 // Exponent bytes count from 2^-40 and must stay below 64, so that two add without overflow. A zero's is -64.
 constexpr int least_factor_exponent = -40;
 constexpr int tile_rows = 16;
-// Of A or of B, in vectors: eight rows of A take four, in lane order; B takes four, one for each lane of a quad.
-constexpr int a_vectors = 8;
-constexpr int b_vectors = 4;
 constexpr int most_planes = 8;
 
-// One factor, unpacked. Planes are in the order of summation, and four share a word of exponent bytes.
-template <int Vectors>
-struct Planes {
-    alignas(32) float values[most_planes][Vectors * 8];
-    alignas(32) std::int32_t exponents[most_planes][Vectors * 8];
+// One plane, unpacked.
+struct alignas(32) Plane {
+    float a[tile_rows * 4];  // by row, then by k
+    float b[4 * 8];          // by k, then by column
+    // A word has the exponent bytes of four alternate rows: those from 0, from 1, from 8 or from 9.
+    std::int32_t a_exponents[4 * 4];
+    std::int32_t b_exponents[4 * 8];  // each four times over
 };
 
-struct Factors {
-    Planes<a_vectors> a;
-    Planes<b_vectors> b;
-};
+// In the order of summation.
+using Planes = std::array<Plane, most_planes>;
 
 D4R_VECTOR_STEP __m256i words(int value) {
     return _mm256_set1_epi32(value);
@@ -45,6 +42,10 @@ D4R_VECTOR_STEP __m256i words(int value) {
 
 D4R_VECTOR_STEP __m256i load_words(const void* address) {
     return _mm256_loadu_si256(static_cast<const __m256i*>(address));
+}
+
+D4R_VECTOR_STEP void store_words(std::int32_t* address, __m256i values) {
+    _mm256_store_si256(reinterpret_cast<__m256i*>(address), values);
 }
 
 D4R_VECTOR_STEP __m256i bits_in(__m256 values) {
@@ -101,16 +102,14 @@ D4R_VECTOR_STEP void split_register(__m256i packed, Type type, __m256* planes) {
     }
 }
 
-// The exponent bytes of up to four planes; fewer are repeated. Sets the top bit of a byte of `unfit` for a factor that
-// the vector code cannot take.
-template <int Count>
-D4R_VECTOR_STEP __m256i exponent_bytes(const __m256* planes, __m256i least_field, __m256i& unfit) {
-    const __m256i even =
-        _mm256_blend_epi16(_mm256_srli_epi32(bits_in(planes[0]), 16), bits_in(planes[2 % Count]), 0xaa);
+// The exponent bytes of four vectors, interleaved. Sets the top bit of a byte of `unfit` for a factor that the vector
+// code cannot take.
+D4R_VECTOR_STEP __m256i exponent_bytes(const float* values, __m256i least_field, __m256i& unfit) {
+    const __m256i even = _mm256_blend_epi16(_mm256_srli_epi32(load_words(values), 16), load_words(values + 16), 0xaa);
     const __m256i odd =
-        _mm256_blend_epi16(_mm256_srli_epi32(bits_in(planes[1 % Count]), 16), bits_in(planes[3 % Count]), 0xaa);
+        _mm256_blend_epi16(_mm256_srli_epi32(load_words(values + 8), 16), load_words(values + 24), 0xaa);
     const __m256i fields =
-        _mm256_blendv_epi8(_mm256_srli_epi16(even, 7), _mm256_slli_epi16(odd, 1), _mm256_set1_epi16(-256));
+        _mm256_blendv_epi8(_mm256_srli_epi16(even, 7), _mm256_add_epi16(odd, odd), _mm256_set1_epi16(-256));
     const __m256i zero = _mm256_cmpeq_epi8(fields, _mm256_setzero_si256());
     const __m256i exponents = _mm256_andnot_si256(
         zero, _mm256_sub_epi8(_mm256_max_epu8(fields, least_field), _mm256_set1_epi8(127 + least_factor_exponent)));
@@ -126,75 +125,72 @@ int least_field_of(const Product& product, Type type) {
     return 127 + (type == Type::e4m3 && product.method != Method::fp8_as_f16 ? -6 : -14);
 }
 
-// What is known of a product when its code is compiled.
-template <int FactorBits, int K, int BlockLength, bool Fp8AsF16>
-struct Plan {
-    static constexpr int bits = FactorBits;
-    static constexpr int registers = K * FactorBits / 128;  // for eight rows or columns
-    static constexpr int planes = K / 4;
-    static constexpr int block_planes = BlockLength / 4;
-    static constexpr int word_planes = block_planes < 4 ? block_planes : 4;
-    static constexpr bool adds_last = Fp8AsF16;
-
-    // The plane of the registers that is summed in this turn.
-    static constexpr int plane_in_turn(int turn) {
-        return Fp8AsF16 ? turn % block_planes / 2 * 4 + turn / block_planes * 2 + turn % 2 : turn;
-    }
-};
-
-// Unpacks the same eight lanes of each register into vector `index` of the planes.
-template <typename Plan, int Vectors>
-D4R_VECTOR_STEP void unpack_lanes(const __m256i* packed, Type type, __m256i least_field, Planes<Vectors>& planes,
-                                  int index, __m256i& unfit) {
-    __m256 split[Plan::planes];
-    __m256 ordered[Plan::planes];
-#pragma GCC unroll 2
-    for (int part = 0; part < Plan::registers; ++part) {
-        split_register<Plan::bits>(packed[part], type, split + part * (32 / Plan::bits));
-    }
+// Unpacks one register of B, and the two of A that have the same k. `places` says where each of their planes goes.
+template <int Bits>
+D4R_VECTOR_STEP void unpack_registers(const Product& product, const Fragments& fragments, int part,
+                                      Plane* const* places) {
+    constexpr int count = 32 / Bits;
+    const Type a_type = product.a;
+    const Type b_type = product.b;
+    __m256 split[count];
 #pragma GCC unroll 8
-    for (int turn = 0; turn < Plan::planes; ++turn) {
-        ordered[turn] = split[Plan::plane_in_turn(turn)];
-        _mm256_store_ps(&planes.values[turn][index * 8], ordered[turn]);
+    for (int index = 0; index < 8; ++index) {
+        split_register<Bits>(load_words(fragments.a[part * 2 + index / 4] + index % 4 * 8), a_type, split);
+#pragma GCC unroll 4
+        for (int plane = 0; plane < count; ++plane) {
+            _mm256_store_ps(&places[plane]->a[index * 8], split[plane]);
+        }
     }
-#pragma GCC unroll 2
-    for (int word = 0; word < Plan::planes / Plan::word_planes; ++word) {
-        _mm256_store_si256(reinterpret_cast<__m256i*>(&planes.exponents[word][index * 8]),
-                           exponent_bytes<Plan::word_planes>(ordered + word * Plan::word_planes, least_field, unfit));
+
+    const std::uint32_t* const row = fragments.b[part];
+    const __m256i first_low = _mm256_unpacklo_epi32(load_words(row), load_words(row + 8));
+    const __m256i first_high = _mm256_unpackhi_epi32(load_words(row), load_words(row + 8));
+    const __m256i second_low = _mm256_unpacklo_epi32(load_words(row + 16), load_words(row + 24));
+    const __m256i second_high = _mm256_unpackhi_epi32(load_words(row + 16), load_words(row + 24));
+    const __m256i transposed[] = {
+        _mm256_unpacklo_epi64(first_low, second_low), _mm256_unpackhi_epi64(first_low, second_low),
+        _mm256_unpacklo_epi64(first_high, second_high), _mm256_unpackhi_epi64(first_high, second_high)};
+#pragma GCC unroll 4
+    for (int index = 0; index < 4; ++index) {
+        split_register<Bits>(transposed[index], b_type, split);
+#pragma GCC unroll 4
+        for (int plane = 0; plane < count; ++plane) {
+            _mm256_store_ps(&places[plane]->b[index * 8], split[plane]);
+        }
     }
 }
 
 // Whether the vector code can take all the factors.
-template <typename Plan>
+template <int Bits>
 D4R_AVX2 __attribute__((noinline)) bool unpack_factors(const Product& product, const Fragments& fragments,
-                                                       Factors& factors) {
-    __m256i unfit = _mm256_setzero_si256();
-    const __m256i a_least = _mm256_set1_epi8(static_cast<char>(least_field_of(product, product.a)));
-    for (int index = 0; index < a_vectors; ++index) {
-        __m256i packed[Plan::registers];
-#pragma GCC unroll 2
-        for (int part = 0; part < Plan::registers; ++part) {
-            packed[part] = load_words(fragments.a[part * 2 + index / 4] + index % 4 * 8);
+                                                       Planes& planes) {
+    constexpr int count = 32 / Bits;
+    const auto plane_count = static_cast<int>(product.k / 4);
+    const bool as_f16 = Bits == 8 && product.method == Method::fp8_as_f16;
+    for (int part = 0; part < plane_count / count; ++part) {
+        Plane* places[count];
+#pragma GCC unroll 4
+        for (int plane = 0; plane < count; ++plane) {
+            places[plane] =
+                &planes[as_f16 ? plane / 2 * (plane_count / 2) + part * 2 + plane % 2 : part * count + plane];
         }
-        unpack_lanes<Plan>(packed, product.a, a_least, factors.a, index, unfit);
+        unpack_registers<Bits>(product, fragments, part, places);
     }
 
-    __m256i transposed[b_vectors][Plan::registers];
-#pragma GCC unroll 2
-    for (int part = 0; part < Plan::registers; ++part) {
-        const std::uint32_t* const row = fragments.b[part];
-        const __m256i first_low = _mm256_unpacklo_epi32(load_words(row), load_words(row + 8));
-        const __m256i first_high = _mm256_unpackhi_epi32(load_words(row), load_words(row + 8));
-        const __m256i second_low = _mm256_unpacklo_epi32(load_words(row + 16), load_words(row + 24));
-        const __m256i second_high = _mm256_unpackhi_epi32(load_words(row + 16), load_words(row + 24));
-        transposed[0][part] = _mm256_unpacklo_epi64(first_low, second_low);
-        transposed[1][part] = _mm256_unpackhi_epi64(first_low, second_low);
-        transposed[2][part] = _mm256_unpacklo_epi64(first_high, second_high);
-        transposed[3][part] = _mm256_unpackhi_epi64(first_high, second_high);
-    }
+    __m256i unfit = _mm256_setzero_si256();
+    const __m256i a_least = _mm256_set1_epi8(static_cast<char>(least_field_of(product, product.a)));
     const __m256i b_least = _mm256_set1_epi8(static_cast<char>(least_field_of(product, product.b)));
-    for (int index = 0; index < b_vectors; ++index) {
-        unpack_lanes<Plan>(transposed[index], product.b, b_least, factors.b, index, unfit);
+    const __m256i first_bytes = _mm256_broadcastsi128_si256(_mm_setr_epi32(0, 0x04040404, 0x08080808, 0x0c0c0c0c));
+    for (int index = 0; index < plane_count; ++index) {
+        Plane& plane = planes[index];
+        store_words(plane.a_exponents, exponent_bytes(plane.a, a_least, unfit));
+        store_words(plane.a_exponents + 8, exponent_bytes(plane.a + 32, a_least, unfit));
+        const __m256i b_exponents = exponent_bytes(plane.b, b_least, unfit);
+#pragma GCC unroll 4
+        for (int k = 0; k < 4; ++k) {
+            store_words(plane.b_exponents + k * 8,
+                        _mm256_shuffle_epi8(b_exponents, _mm256_add_epi8(first_bytes, words(k * 0x01010101))));
+        }
     }
     return _mm256_movemask_epi8(unfit) == 0;
 }
@@ -203,91 +199,112 @@ struct Tile {
     __m256 rows[tile_rows];
 };
 
-// The f32 exponent field of the largest product of a row's block; negative if all are zero.
-template <int Words>
-D4R_VECTOR_STEP __m256i largest_product_field(const Factors& factors, int first_word, int row) {
-    __m256i largest = _mm256_set1_epi8(-128);
-#pragma GCC unroll 8
-    for (int step = 0; step < Words * 4; ++step) {
-        const int word = first_word + step / 4;
-        largest = _mm256_max_epi8(largest, _mm256_add_epi8(words(factors.a.exponents[word][row * 4 + step % 4]),
-                                                           load_words(&factors.b.exponents[word][step % 4 * 8])));
+// Between these powers of two, as f32 bits, neither the scales nor the results leave the normal range.
+constexpr int least_power = 32 << 23;
+constexpr int greatest_power = 240 << 23;
+
+// The f32 exponent fields of the largest products of four alternate rows, in bytes; that of least_power if all are
+// zero.
+template <int BlockPlanes>
+D4R_VECTOR_STEP __m256i largest_product_fields(const Plane* planes, int group) {
+    constexpr int offset = 127 + 2 * least_factor_exponent;
+    __m256i largest = _mm256_set1_epi8(-1);
+#pragma GCC unroll 32
+    for (int step = 0; step < BlockPlanes * 4; ++step) {
+        const Plane& plane = planes[step / 4];
+        largest = _mm256_max_epi8(largest, _mm256_add_epi8(words(plane.a_exponents[group * 4 + step % 4]),
+                                                           load_words(plane.b_exponents + step % 4 * 8)));
     }
-    largest = _mm256_max_epi8(largest, _mm256_slli_epi32(largest, 16));
-    largest = _mm256_srai_epi32(_mm256_max_epi8(largest, _mm256_slli_epi32(largest, 8)), 24);
-    return _mm256_or_si256(_mm256_add_epi32(largest, words(127 + 2 * least_factor_exponent)),
-                           _mm256_srai_epi32(largest, 31));
+    return _mm256_blendv_epi8(_mm256_add_epi8(largest, _mm256_set1_epi8(offset)), _mm256_set1_epi8(least_power >> 23),
+                              largest);
 }
 
-// Cuts integers toward zero to 24 bits. For a further rounding to f16, the last bit tells whether any were lost.
-D4R_VECTOR_STEP __m256 cut_to_float(__m256i sum, bool sticky) {
+// Finds what makes each sum's alignment unit 1. Returns false if an accumulator is beyond the vector code.
+template <int BlockPlanes, bool Half>
+D4R_VECTOR_STEP bool find_scales(const Plane* planes, const Tile& sums, int fraction_bits, Tile& scales) {
+    __m256i greatest = _mm256_setzero_si256();
+    __m256i least_below = words(-1);
+    const __m256i scale_of_one = words(static_cast<int>(static_cast<unsigned>(254 + fraction_bits) << 23));
+    for (int group = 0; group < 4; ++group) {
+        const __m256i fields = largest_product_fields<BlockPlanes>(planes, group);
+#pragma GCC unroll 4
+        for (int byte = 0; byte < 4; ++byte) {
+            const int row = group / 2 * 8 + group % 2 + byte * 2;
+            __m256i own = _mm256_and_si256(bits_in(sums.rows[row]), words(0x7fffffff));
+            greatest = _mm256_max_epi32(greatest, own);
+            if constexpr (Half) {
+                // A subnormal f16 has the exponent -14.
+                own = _mm256_max_epi32(own, _mm256_sign_epi32(words((127 - 14) << 23), own));
+            } else {
+                least_below = _mm256_min_epu32(least_below, _mm256_add_epi32(own, words(-1)));
+            }
+            const __m256i power = byte == 3 ? _mm256_srli_epi32(fields, 1) : _mm256_slli_epi32(fields, 23 - 8 * byte);
+            const __m256i largest = _mm256_max_epi32(own, _mm256_and_si256(power, words(0x7f800000)));
+            scales.rows[row] = floats_in(_mm256_sub_epi32(scale_of_one, _mm256_and_si256(largest, words(0x7f800000))));
+        }
+    }
+    const __m256i too_small = _mm256_cmpgt_epi32(words(least_power >> 1), _mm256_srli_epi32(least_below, 1));
+    return _mm256_movemask_epi8(_mm256_or_si256(too_small, _mm256_cmpgt_epi32(greatest, words(greatest_power)))) == 0;
+}
+
+// The result for an integer sum of that unit.
+template <bool Half>
+D4R_VECTOR_STEP __m256 round_sum(__m256i sum, __m256 unit) {
     const __m256i magnitude = _mm256_abs_epi32(sum);
     // Without its 25th bit a number rounds down.
-    const __m256 cut = _mm256_cvtepi32_ps(_mm256_andnot_si256(_mm256_srli_epi32(magnitude, 24), magnitude));
-    __m256i bits = _mm256_or_si256(bits_in(cut), _mm256_and_si256(sum, words(INT32_MIN)));
-    if (sticky) {
-        bits = _mm256_or_si256(bits, _mm256_srli_epi32(_mm256_sub_epi32(_mm256_cvttps_epi32(cut), magnitude), 31));
+    const __m256i cut = _mm256_sign_epi32(_mm256_andnot_si256(_mm256_srli_epi32(magnitude, 24), magnitude), sum);
+    const __m256 truncated = _mm256_cvtepi32_ps(cut);
+    if constexpr (!Half) {
+        return _mm256_mul_ps(truncated, unit);
     }
-    return floats_in(bits);
+    // The last bit tells whether any were lost, so that the second rounding is right.
+    const __m256i lost = _mm256_min_epu32(_mm256_xor_si256(_mm256_cvttps_epi32(truncated), sum), words(1));
+    const __m256 odd = _mm256_mul_ps(_mm256_or_ps(truncated, floats_in(lost)), unit);
+    // Adding zero turns -0 into +0.
+    return _mm256_add_ps(_mm256_cvtph_ps(_mm256_cvtps_ph(odd, _MM_FROUND_TO_NEAREST_INT)), _mm256_setzero_ps());
 }
 
 // Adds one block of products to the sums. Returns false if they are beyond the vector code.
-template <int BlockPlanes>
-D4R_AVX2 __attribute__((noinline)) bool add_block(const Product& product, const Factors& factors, int block,
-                                                  Tile& sums) {
-    constexpr int block_words = (BlockPlanes + 3) / 4;
-    const bool half = product.d == Type::f16;
-    const int fraction_bits = product.alignment.fraction_bits;
-    // Between these fields neither the scales nor the results leave the normal range.
-    constexpr int least_field = 32;
-    constexpr int greatest_field = 240;
-
+template <int BlockPlanes, bool Half>
+D4R_AVX2 __attribute__((noinline)) bool add_block(const Product& product, const Plane* planes, Tile& sums) {
     // Three short loops keep more rows in flight than one long one.
     Tile scales;
-    __m256i unfit = _mm256_setzero_si256();
-    const __m256i least_of_sum = words(half ? 127 - 14 : least_field);
-    for (int row = 0; row < tile_rows; ++row) {
-        const __m256i magnitude = _mm256_and_si256(bits_in(sums.rows[row]), words(0x7fffffff));
-        const __m256i own =
-            _mm256_max_epi32(_mm256_srli_epi32(magnitude, 23), _mm256_sign_epi32(least_of_sum, magnitude));
-        const __m256i largest =
-            _mm256_max_epi32(own, largest_product_field<block_words>(factors, block * block_words, row));
-        unfit = _mm256_or_si256(unfit, _mm256_or_si256(_mm256_cmpeq_epi32(largest, words(least_field)),
-                                                       _mm256_cmpgt_epi32(largest, words(greatest_field))));
-        scales.rows[row] = floats_in(_mm256_slli_epi32(
-            _mm256_sub_epi32(words(254 + fraction_bits), _mm256_max_epi32(largest, words(least_field))), 23));
+    if (!find_scales<BlockPlanes, Half>(planes, sums, product.alignment.fraction_bits, scales)) {
+        return false;
     }
 
+    // Sixteen products and the accumulator can pass 2^31, though only by 2^26: then they wrap to nearly as much.
     __m256i totals[tile_rows];
+    __m256i greatest = _mm256_setzero_si256();
     for (int row = 0; row < tile_rows; ++row) {
         const __m256 scale = scales.rows[row];
-        // Half a block cannot overflow 32 bits; the whole of it can, though only just.
-        __m256i halves[2] = {_mm256_cvttps_epi32(_mm256_mul_ps(sums.rows[row], scale)), _mm256_setzero_si256()};
+        __m256i total = _mm256_cvttps_epi32(_mm256_mul_ps(sums.rows[row], scale));
 #pragma GCC unroll 32
         for (int step = 0; step < BlockPlanes * 4; ++step) {
-            const int plane = block * BlockPlanes + step / 4;
-            const __m256 term = _mm256_mul_ps(_mm256_broadcast_ss(&factors.a.values[plane][row * 4 + step % 4]),
-                                              _mm256_load_ps(&factors.b.values[plane][step % 4 * 8]));
-            halves[step % 2] = _mm256_add_epi32(halves[step % 2], _mm256_cvttps_epi32(_mm256_mul_ps(term, scale)));
+            const Plane& plane = planes[step / 4];
+            const __m256 term = _mm256_mul_ps(_mm256_broadcast_ss(&plane.a[row * 4 + step % 4]),
+                                              _mm256_load_ps(&plane.b[step % 4 * 8]));
+            total = _mm256_add_epi32(total, _mm256_cvttps_epi32(_mm256_mul_ps(term, scale)));
+            // Of 32 products, a sum that stays below 2^30 after every eight has not wrapped.
+            if (BlockPlanes == 4 ? step == 15 : BlockPlanes == 8 && step % 8 == 7) {
+                greatest = _mm256_max_epu32(greatest, _mm256_abs_epi32(total));
+            }
         }
-        totals[row] = _mm256_add_epi32(halves[0], halves[1]);
-        const __m256i mean = _mm256_add_epi32(_mm256_srai_epi32(halves[0], 1), _mm256_srai_epi32(halves[1], 1));
-        unfit = _mm256_or_si256(unfit, _mm256_cmpgt_epi32(_mm256_abs_epi32(mean), words((1 << 30) - 2)));
+        totals[row] = total;
     }
 
-    const __m256 kept = floats_in(words(-(1 << (23 - product.alignment.f32_fraction_bits))));
+#pragma GCC unroll 4
     for (int row = 0; row < tile_rows; ++row) {
-        const __m256 unit = floats_in(_mm256_sub_epi32(words(254 << 23), bits_in(scales.rows[row])));
-        if (half) {
-            const __m128i rounded =
-                _mm256_cvtps_ph(_mm256_mul_ps(cut_to_float(totals[row], true), unit), _MM_FROUND_TO_NEAREST_INT);
-            // Adding zero turns -0 into +0.
-            sums.rows[row] = _mm256_add_ps(_mm256_cvtph_ps(rounded), _mm256_setzero_ps());
-        } else {
-            sums.rows[row] = _mm256_and_ps(_mm256_mul_ps(cut_to_float(totals[row], false), unit), kept);
+        sums.rows[row] =
+            round_sum<Half>(totals[row], floats_in(_mm256_sub_epi32(words(254 << 23), bits_in(scales.rows[row]))));
+    }
+    if (const int dropped = 23 - product.alignment.f32_fraction_bits; !Half && dropped != 0) {
+        for (__m256& row : sums.rows) {
+            row = _mm256_and_ps(row, floats_in(words(-(1 << dropped))));
         }
     }
-    return _mm256_movemask_epi8(unfit) == 0;
+    const __m256i wrapped = _mm256_cmpgt_epi32(_mm256_srli_epi32(greatest, 26), words(BlockPlanes == 4 ? 30 : 15));
+    return _mm256_movemask_epi8(wrapped) == 0;
 }
 
 D4R_VECTOR_STEP __m256 read_row(const Fragments& fragments, bool half, int row) {
@@ -301,19 +318,21 @@ D4R_VECTOR_STEP __m256 read_row(const Fragments& fragments, bool half, int row) 
                                          reinterpret_cast<const __m128i*>(fragments.c[row / 8 * 2] + lane)));
 }
 
-D4R_AVX2 __attribute__((noinline)) void read_tile(const Fragments& fragments, bool half, Tile& tile) {
+template <bool Half>
+D4R_AVX2 __attribute__((noinline)) void read_tile(const Fragments& fragments, Tile& tile) {
 #pragma GCC unroll 16
     for (int row = 0; row < tile_rows; ++row) {
-        tile.rows[row] = read_row(fragments, half, row);
+        tile.rows[row] = read_row(fragments, Half, row);
     }
 }
 
-D4R_AVX2 __attribute__((noinline)) void write_tile(const Fragments& fragments, bool half, const Tile& tile) {
+template <bool Half>
+D4R_AVX2 __attribute__((noinline)) void write_tile(const Fragments& fragments, const Tile& tile) {
     const __m128i order = _mm_setr_epi8(0, 1, 8, 9, 2, 3, 10, 11, 4, 5, 12, 13, 6, 7, 14, 15);
 #pragma GCC unroll 16
     for (int row = 0; row < tile_rows; ++row) {
         const int lane = row % 8 * 4;
-        if (half) {
+        if constexpr (Half) {
             _mm_storeu_si128(reinterpret_cast<__m128i*>(fragments.d[row / 8] + lane),
                              _mm_shuffle_epi8(_mm256_cvtps_ph(tile.rows[row], _MM_FROUND_TO_NEAREST_INT), order));
         } else {
@@ -331,61 +350,56 @@ D4R_AVX2 __attribute__((noinline)) void add_tile(const Tile& addend, Tile& sums)
     }
 }
 
-template <typename Plan>
+D4R_VECTOR_STEP bool unpack_any(const Product& product, const Fragments& fragments, Planes& planes) {
+    switch (product.a) {
+        case Type::e4m3:
+        case Type::e5m2: return unpack_factors<8>(product, fragments, planes);
+        case Type::tf32: return unpack_factors<32>(product, fragments, planes);
+        default: return unpack_factors<16>(product, fragments, planes);
+    }
+}
+
+template <int BlockPlanes, bool Half>
 D4R_AVX2 void multiply_vectors(const Product& product, const Fragments& fragments) {
-    const bool half = product.d == Type::f16;
-    Factors factors;
-    bool fits = unpack_factors<Plan>(product, fragments, factors);
+    Planes planes;
+    bool fits = unpack_any(product, fragments, planes);
     Tile start;
-    read_tile(fragments, half, start);
+    read_tile<Half>(fragments, start);
+    const bool adds_last = product.method == Method::fp8_as_f16;
     Tile from_zero;
-    Tile& sums = Plan::adds_last ? from_zero : start;
-    if constexpr (Plan::adds_last) {
+    if (adds_last) {
 #pragma GCC unroll 16
-        for (__m256& row : sums.rows) {
+        for (__m256& row : from_zero.rows) {
             row = _mm256_setzero_ps();
         }
     }
-    for (int block = 0; fits && block < Plan::planes / Plan::block_planes; ++block) {
-        fits = add_block<Plan::block_planes>(product, factors, block, sums);
+    Tile& sums = adds_last ? from_zero : start;
+    for (unsigned first = 0; fits && first < product.k / 4; first += BlockPlanes) {
+        fits = add_block<BlockPlanes, Half>(product, &planes[first], sums);
     }
     if (!fits) {
         multiply(product, fragments);
         return;
     }
-    if constexpr (Plan::adds_last) {
+    if (adds_last) {
         add_tile(start, sums);
     }
-    write_tile(fragments, half, sums);
-}
-
-// Products of one or two registers along k, in one block or two.
-template <int Bits>
-VectorProduct choose_plan(const Product& product) {
-    constexpr int short_k = 128 / Bits;
-    if (product.k == short_k) {
-        return multiply_vectors<Plan<Bits, short_k, short_k, false>>;
-    }
-    return product.block == short_k ? multiply_vectors<Plan<Bits, 2 * short_k, short_k, false>>
-                                    : multiply_vectors<Plan<Bits, 2 * short_k, 2 * short_k, false>>;
+    write_tile<Half>(fragments, sums);
 }
 
 }  // namespace
 
 VectorProduct vector_product(const Product& product) {
-    if (!use_avx2() || product.c != product.d) {
+    const bool aligns = product.method == Method::aligned_blocks || product.method == Method::fp8_as_f16;
+    if (!use_avx2() || !aligns || product.c != product.d) {
         return nullptr;
     }
-    if (product.method == Method::fp8_as_f16) {
-        return product.k == 16 ? multiply_vectors<Plan<8, 16, 8, true>> : multiply_vectors<Plan<8, 32, 16, true>>;
-    }
-    if (product.method != Method::aligned_blocks) {
-        return nullptr;
-    }
-    switch (ptx::bits_of(product.a)) {
-        case 8: return choose_plan<8>(product);
-        case 16: return choose_plan<16>(product);
-        default: return choose_plan<32>(product);
+    const bool half = product.d == Type::f16;
+    switch (product.block) {
+        case 4: return multiply_vectors<1, false>;
+        case 8: return half ? multiply_vectors<2, true> : multiply_vectors<2, false>;
+        case 16: return half ? multiply_vectors<4, true> : multiply_vectors<4, false>;
+        default: return half ? multiply_vectors<8, true> : multiply_vectors<8, false>;
     }
 }
 

@@ -10,23 +10,28 @@ namespace d4r::cpu::special {
 
 using UnitFunction = std::uint32_t (*)(std::uint32_t);
 
+inline float choose_float(bool condition, float if_true, float if_false) {
+    return std::bit_cast<float>(
+        unit::choose(condition, std::bit_cast<std::uint32_t>(if_true), std::bit_cast<std::uint32_t>(if_false)));
+}
+
 // An f32 multiplication, with the GPU's NaN.
 inline std::uint32_t times(std::uint32_t x, float factor) {
     const auto product = std::bit_cast<std::uint32_t>(std::bit_cast<float>(x) * factor);
-    return unit::is_nan(product) ? unit::nan : product;
+    return unit::choose(unit::is_nan(product), unit::nan, product);
 }
 
 inline std::uint32_t flush_subnormal(std::uint32_t x) {
-    return unit::field_of(x) == 0 ? x & unit::sign_bit : x;
+    return unit::choose(unit::field_of(x) == 0, x & unit::sign_bit, x);
 }
 
 inline float if_subnormal(std::uint32_t x, float factor) {
-    return unit::field_of(x) == 0 ? factor : 1.0F;
+    return choose_float(unit::field_of(x) == 0, factor, 1.0F);
 }
 
 // The power of two that gives a number and its reciprocal room in the normal range.
 inline float reciprocal_scale(std::uint32_t x) {
-    return std::abs(std::bit_cast<float>(x)) > 0x1p126F ? 0.25F : if_subnormal(x, 0x1p24F);
+    return choose_float(std::abs(std::bit_cast<float>(x)) > 0x1p126F, 0.25F, if_subnormal(x, 0x1p24F));
 }
 
 // With .ftz the following five are the bare unit.
@@ -53,7 +58,7 @@ inline std::uint32_t ex2_f32(std::uint32_t x) {
 inline std::uint32_t lg2_f32(std::uint32_t x) {
     const std::uint32_t logarithm = unit::lg2(times(x, if_subnormal(x, 0x1p24F)));
     const auto lowered = std::bit_cast<std::uint32_t>(std::bit_cast<float>(logarithm) - 24.0F);
-    return (unit::field_of(x) == 0) & !unit::is_nan(logarithm) ? lowered : logarithm;
+    return unit::choose(unit::is_nan(logarithm), logarithm, unit::choose(unit::field_of(x) == 0, lowered, logarithm));
 }
 
 // sin and cos, with or without .ftz: the angle is first multiplied by 1 / 2 pi, toward zero.
@@ -68,14 +73,14 @@ inline std::uint32_t times_flushed(std::uint32_t x, std::uint32_t y) {
     const auto factor = std::bit_cast<float>(flush_subnormal(y));
     const std::uint32_t product = times(flush_subnormal(x), factor);
     const double exact = double{std::bit_cast<float>(flush_subnormal(x))} * factor;
-    return std::abs(static_cast<float>(exact * 2)) < 0x1p-125F ? product & unit::sign_bit : product;
+    return unit::choose(std::abs(static_cast<float>(exact * 2)) < 0x1p-125F, product & unit::sign_bit, product);
 }
 
 // div.approx, and div.full, which also makes room for the reciprocal of a very large divisor.
 template <bool Full, bool Flush>
 std::uint32_t divide(std::uint32_t dividend, std::uint32_t divisor) {
     const float room = Full ? reciprocal_scale(divisor) : if_subnormal(divisor, 0x1p24F);
-    const float scale = Flush ? std::min(room, 1.0F) : room;
+    const float scale = Flush ? choose_float(room < 1, room, 1) : room;
     const std::uint32_t reciprocal = unit::rcp(times(divisor, scale));
     if constexpr (Flush) {
         return times_flushed(Full ? times_flushed(dividend, std::bit_cast<std::uint32_t>(scale)) : dividend,

@@ -1,13 +1,14 @@
 // Chooses the handler of an approximation.
 #include "replay/cpu/special/special.h"
 
-#include "replay/cpu/special/exact.h"
+#include "ptx/exact_functions.h"
 #include "replay/cpu/special/instructions.h"
 
 namespace d4r::cpu {
 namespace special {
 namespace {
 
+using ptx::ExactFunction;
 using ptx::Modifier;
 using ptx::Opcode;
 using ptx::Type;
@@ -27,7 +28,7 @@ void run_exact(Warp& warp, const Operation& operation) {
 }
 
 std::uint32_t divide_exactly(std::uint32_t dividend, std::uint32_t divisor, Immediate flush) {
-    return exact_quotient(dividend, divisor, flush != Immediate{0});
+    return ptx::exact_quotient(dividend, divisor, flush != Immediate{0});
 }
 
 FloatFormat element_format(Type type) {

@@ -18,7 +18,6 @@ inline constexpr std::uint32_t one = 0x3f800000;
 inline constexpr std::uint32_t infinity = 0x7f800000;
 inline constexpr std::uint32_t nan = 0x7fffffff;
 
-// Comparisons are of signed numbers, which vector units have.
 constexpr std::int32_t field_of(std::uint32_t x) {
     return static_cast<std::int32_t>(x >> 23 & 255);
 }
@@ -29,6 +28,11 @@ constexpr bool is_nan(std::uint32_t x) {
 
 constexpr bool is_negative(std::uint32_t x) {
     return static_cast<std::int32_t>(x) < 0;
+}
+
+// A select that the compiler does not turn into a branch, as it does where several test the same thing.
+inline std::uint32_t choose(bool condition, std::uint32_t if_true, std::uint32_t if_false) {
+    return if_false + ((if_true - if_false) & (0U - static_cast<std::uint32_t>(condition)));
 }
 
 // Takes a magnitude in units of 2^-40, below 2^52, and cuts it to 24 bits. The double only finds the leading bit.
@@ -63,7 +67,7 @@ inline std::uint32_t rsqrt(std::uint32_t x) {
     std::uint32_t result =
         scale_below_one(interpolate(rsqrt_table, position), -((field - 127) >> 1)) + (position == 0 ? 1 : 0);
     result = field == 255 ? 0 : result;
-    result = is_nan(x) | is_negative(x) ? nan : result;
+    result = x > infinity ? nan : result;
     return field == 0 ? (x & sign_bit) | infinity : result;
 }
 
@@ -72,7 +76,7 @@ inline std::uint32_t sqrt(std::uint32_t x) {
     std::uint32_t result =
         (static_cast<std::uint32_t>((field + 125) >> 1) << 23) + (interpolate(sqrt_table, root_position(x)).high >> 8);
     result = field == 255 ? infinity : result;
-    result = is_nan(x) | is_negative(x) ? nan : result;
+    result = x > infinity ? nan : result;
     return field == 0 ? x & sign_bit : result;
 }
 
@@ -103,25 +107,25 @@ inline std::uint32_t lg2(std::uint32_t x) {
         normalise(std::uint64_t{whole & 255} << value_fraction_bits | fraction.whole()) | (flip & sign_bit);
     result = x == one ? 0 : result;
     result = field == 255 ? infinity : result;
-    result = is_nan(x) | is_negative(x) ? nan : result;
+    result = x > infinity ? nan : result;
     return field == 0 ? sign_bit | infinity : result;
 }
 
 // Of an angle in 2^-25 of a turn. The second and fourth quarters mirror the table by complement.
 inline std::uint32_t sine_of_steps(std::uint32_t steps) {
-    const std::uint32_t position = ((steps & least_normal) != 0 ? ~steps : steps) & fraction_mask;
+    const std::uint32_t position = (steps ^ (0U - (steps >> 23 & 1))) & fraction_mask;
     return normalise(interpolate(sin_table, position).whole()) | (steps << 7 & sign_bit);
 }
 
 // These two take their argument in turns.
 inline std::uint32_t sin(std::uint32_t x) {
     const std::uint32_t result = sine_of_steps(to_fixed(x, 25)) ^ (x & sign_bit);
-    return field_of(x) == 255 ? nan : result;
+    return choose(field_of(x) == 255, nan, result);
 }
 
 inline std::uint32_t cos(std::uint32_t x) {
     const std::uint32_t result = sine_of_steps(to_fixed(x, 25) + least_normal);
-    return field_of(x) == 255 ? nan : result;
+    return choose(field_of(x) == 255, nan, result);
 }
 
 // Small arguments, subnormals among them, come back as they are.

@@ -1,4 +1,4 @@
-// The correctly rounded values of the functions that the special-function unit approximates.
+// The correctly rounded values of the functions that the .approx instructions approximate.
 #pragma once
 
 #include <cstdint>
@@ -6,11 +6,10 @@
 #include "formats/numbers.h"
 #include "ptx/vocabulary.h"
 
-namespace d4r::cpu::special {
+namespace d4r::ptx {
 
 struct ExactFunction {
-    ptx::Opcode opcode =
-        ptx::Opcode::rcp;  // rcp, sqrt, rsqrt, ex2, lg2, sin, cos or tanh; only the first three for f64
+    Opcode opcode = Opcode::rcp;  // rcp, sqrt, rsqrt, ex2, lg2, sin, cos or tanh; only the first three for f64
     FloatFormat format = f32_format;
     bool flush = false;  // subnormal arguments and results become zeros of their sign
 };
@@ -20,4 +19,4 @@ std::uint64_t exact_value(const ExactFunction& function, std::uint64_t code);
 
 std::uint32_t exact_quotient(std::uint32_t dividend, std::uint32_t divisor, bool flush);
 
-}  // namespace d4r::cpu::special
+}  // namespace d4r::ptx

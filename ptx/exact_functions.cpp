@@ -1,21 +1,21 @@
 // Correct rounding on top of the C library, whose last bits differ from machine to machine.
-#include "replay/cpu/special/exact.h"
+#include "ptx/exact_functions.h"
 
 #include <cmath>
 
-namespace d4r::cpu::special {
+namespace d4r::ptx {
 namespace {
 
 template <typename Real>
-Real library_value(ptx::Opcode opcode, Real x) {
+Real library_value(Opcode opcode, Real x) {
     switch (opcode) {
-        case ptx::Opcode::rcp: return 1 / x;
-        case ptx::Opcode::sqrt: return std::sqrt(x);
-        case ptx::Opcode::rsqrt: return 1 / std::sqrt(x);
-        case ptx::Opcode::ex2: return std::exp2(x);
-        case ptx::Opcode::lg2: return std::log2(x);
-        case ptx::Opcode::sin: return std::sin(x);
-        case ptx::Opcode::cos: return std::cos(x);
+        case Opcode::rcp: return 1 / x;
+        case Opcode::sqrt: return std::sqrt(x);
+        case Opcode::rsqrt: return 1 / std::sqrt(x);
+        case Opcode::ex2: return std::exp2(x);
+        case Opcode::lg2: return std::log2(x);
+        case Opcode::sin: return std::sin(x);
+        case Opcode::cos: return std::cos(x);
         default: return std::tanh(x);
     }
 }
@@ -73,8 +73,8 @@ std::uint64_t exact_value(const ExactFunction& function, std::uint64_t code) {
     if (format != f64_format) {
         result = narrow_value(function, x);
     } else {
-        result = encode_float(
-            format, function.opcode == ptx::Opcode::rsqrt ? inverse_root(x) : library_value(function.opcode, x));
+        result = encode_float(format,
+                              function.opcode == Opcode::rsqrt ? inverse_root(x) : library_value(function.opcode, x));
     }
     return flushed(format, result, function.flush);
 }
@@ -86,4 +86,4 @@ std::uint32_t exact_quotient(std::uint32_t dividend, std::uint32_t divisor, bool
     return static_cast<std::uint32_t>(flushed(f32_format, encode_float(f32_format, quotient), flush));
 }
 
-}  // namespace d4r::cpu::special
+}  // namespace d4r::ptx
