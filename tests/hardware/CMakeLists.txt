@@ -1,19 +1,10 @@
 d4r_add_library(d4r_hardware_frame FOLDERS frame USES d4r_cpu)
 target_compile_options(d4r_hardware_frame PRIVATE -O1)
-file(GLOB executor_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/replay/cpu/*.cpp")
-set(executor_lines "")
-foreach(source IN LISTS executor_sources)
-    file(STRINGS "${source}" lines REGEX "Program::run\\(")
-    string(APPEND executor_lines "${lines}")
-endforeach()
-if(executor_lines STREQUAL "")
-    set_source_files_properties(frame/cpu.cpp PROPERTIES COMPILE_DEFINITIONS D4R_WITHOUT_EXECUTOR)
-endif()
 
 # Families register themselves and nothing refers to them, so they are linked as objects.
 d4r_sources_in(family_sources families)
 add_library(d4r_hardware_families OBJECT ${family_sources})
-target_link_libraries(d4r_hardware_families PUBLIC d4r_hardware_frame $<TARGET_NAME_IF_EXISTS:d4r_ptx>)
+target_link_libraries(d4r_hardware_families PUBLIC d4r_hardware_frame d4r_ptx)
 target_compile_options(d4r_hardware_families PRIVATE -Og)
 
 add_executable(d4r-hardware tool/main.cpp)

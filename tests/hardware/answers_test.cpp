@@ -1,6 +1,8 @@
 // Checks the executor against the stored answers of a real GPU, family by family.
 #include <gtest/gtest.h>
 
+#include <cstdlib>
+
 #include "tests/hardware/frame/judge.h"
 #include "tests/support/paths.h"
 
@@ -27,10 +29,14 @@ TEST_P(Hardware, ExecutorGivesTheRecordedAnswers) {
     }
     ASSERT_FALSE(cases.empty());
 
-    const auto judgements =
-        judge_cases(cases, answers, read_inexact_cases(answers_file(family.name() + ".inexact")), {});
-    for (std::size_t index = 0; index < cases.size(); ++index) {
-        EXPECT_TRUE(judgements[index].passes()) << cases[index]->name << ": " << judgements[index].summary;
+    const InexactCases known = read_inexact_cases(answers_file(family.name() + ".inexact"));
+    for (const char* portable : {"1", "0"}) {
+        setenv("D4R_CPU_PORTABLE", portable, 1);
+        const std::vector<Judgement> judgements = judge_cases(cases, answers, known, {});
+        for (std::size_t index = 0; index < cases.size(); ++index) {
+            EXPECT_TRUE(judgements[index].passes())
+                << cases[index]->name << " (D4R_CPU_PORTABLE=" << portable << "): " << judgements[index].summary;
+        }
     }
     EXPECT_EQ(answers.by_case.size(), cases.size()) << "cases have come or gone since the answers were recorded";
 }

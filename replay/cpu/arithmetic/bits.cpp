@@ -156,6 +156,9 @@ Word find_highest(Integer a, Immediate from_top) {
 }
 
 Word find_nth_set(Word mask, Word base, SignedWord offset) {
+    if (offset == INT32_MIN) {
+        return 0;  // It has no opposite, and ptxas's search ends where it starts.
+    }
     if (offset == 0) {
         return base < 32 && (mask >> base & 1) != 0 ? base : ~Word{0};
     }
@@ -254,7 +257,8 @@ Value decode_permute(Decoding& decoding) {
 Value decode_shift(Decoding& decoding) {
     const bool left = decoding.opcode() == Opcode::shl;
     const bool is_signed = ptx::is_signed(decoding.type());
-    const auto count = static_cast<Word>(decoding.literal(2).value_or(~Word{0}));
+    // ptxas cuts a constant count to the width of a 16-bit operand.
+    const Word count = decoding.literal(2).value_or(~Word{0}) & (ptx::bits_of(decoding.type()) == 16 ? 0xffff : ~Word{0});
     if (ptx::bits_of(decoding.type()) == 64) {
         if (left && count > 0 && count < 32) {
             return decoding.wide_step(lanewise<shift_pair_left_by>(), {decoding.source(1)}, {count});
@@ -343,7 +347,12 @@ Value decode_bits(Decoding& decoding) {
         case Opcode::shr: return decode_shift(decoding);
         case Opcode::shf: return decode_funnel(decoding);
         case Opcode::prmt: return decode_permute(decoding);
-        case Opcode::bfe: return decoding.apply(extract_handler(wide, is_signed));
+        case Opcode::bfe:
+            // ptxas takes a constant field beyond the word for negative, whatever the word's sign.
+            if (is_signed && !wide && decoding.literal(2).value_or(0) >= 32 && decoding.literal(3).value_or(0) != 0) {
+                return decoding.constant(~Word{0});
+            }
+            return decoding.apply(extract_handler(wide, is_signed));
         case Opcode::bfi: return decoding.apply(wide ? scalar<insert_pair_field>() : lanewise<insert_field>());
         case Opcode::szext:
             return decoding.apply(is_signed ? scalar<extend_from<true>>() : scalar<extend_from<false>>(),

@@ -85,9 +85,11 @@ D4R_LANE Word bf16_pair_from_f32(float high, float low) {
     return narrow_bf16(low) | narrow_bf16(high) << 16;
 }
 
-// The unit adds half a step to the bits, and leaves infinities and NaNs as they are but for the mask.
-D4R_LANE Word tf32_from_f32(Word a) {
-    return (a + (mask_if((a & f32_infinity) != f32_infinity) & 0x1000)) & 0xffff'e000;
+// cvt.rna is integer arithmetic on the bits, so a NaN can lose its payload and become an infinity. The immediate is
+// what satfinite then takes from a result that is not finite.
+D4R_LANE Word tf32_from_f32(Word a, Immediate step_back) {
+    const Word rounded = (a + (mask_if((a & f32_infinity) != f32_infinity) & 0x1000)) & 0xffff'e000;
+    return rounded - (mask_if((rounded & f32_infinity) == f32_infinity) & low_word_of(step_back));
 }
 
 // The immediate has the sign bit if negative numbers are to become zero.
@@ -253,7 +255,12 @@ private:
         return as_lanewise(D4R_BY_PROCESSOR(plain<detail::lanewise_body<narrow_f16>>(), f16_from_f32_avx2<false>));
     }
 
-    Value f32_source() { return how_.flush ? flush_f32(decoding_, decoding_.source(1)) : decoding_.source(1); }
+    // Flushing takes an arithmetic instruction, which also replaces a NaN.
+    Value flushed_if_asked(Value value) {
+        return how_.flush ? canonical_f32(decoding_, flush_f32(decoding_, value)) : value;
+    }
+
+    Value f32_source() { return flushed_if_asked(decoding_.source(1)); }
 
     Value whole_number(Value value) {
         switch (how_.rounding) {
@@ -310,8 +317,7 @@ private:
             case Type::e4m3x2: return decoding_.apply(lanewise<fp8_pair_from_f32<e4m3_format>>(), relu);
             case Type::e5m2x2: return decoding_.apply(lanewise<fp8_pair_from_f32<e5m2_format>>(), relu);
             case Type::tf32:
-                return how_.rounding == RoundingMode::nearest_away && !how_.keep_finite
-                           ? std::optional(decoding_.apply(lanewise<tf32_from_f32>()))
+                return how_.rounding == RoundingMode::nearest_away ? std::optional(decoding_.apply(lanewise<tf32_from_f32>(), {how_.keep_finite ? 0x2000U : 0U}))
                            : std::nullopt;
             case Type::u64:
             case Type::s64: return std::nullopt;
@@ -339,16 +345,22 @@ private:
         if (how_.from == Type::f16 && !ptx::is_float(how_.to) && ptx::bits_of(how_.to) < 64) {
             return integer_from_f32(f32_from_half());
         }
+        if (how_.to == Type::f64 && how_.from == Type::f64 && !how_.to_whole_number && !how_.saturate) {
+            return decoding_.source(1);
+        }
         if (how_.to != Type::f32 || how_.saturate) {
             return std::nullopt;
         }
         if (how_.from == Type::f16) {
             return f32_from_half();
         }
-        const Value value = how_.from == Type::bf16
-                                ? decoding_.apply(lanewise<f32_from_bf16>())
-                                : decoding_.rounded_step(how_.rounding, lanewise<narrow_f64>(), {decoding_.source(1)});
-        return how_.flush ? flush_f32(decoding_, value) : value;
+        if (how_.from == Type::bf16) {
+            return flushed_if_asked(decoding_.apply(lanewise<f32_from_bf16>()));
+        }
+        if (how_.flush) {
+            return std::nullopt;
+        }
+        return decoding_.rounded_step(how_.rounding, lanewise<narrow_f64>(), {decoding_.source(1)});
     }
 
     Value convert_element(Value value) {

@@ -93,7 +93,9 @@ std::uint64_t convert_number(const Conversion& how, std::uint64_t bits) {
         return from_integer(how, bits);
     }
     const FloatFormat format = float_format(how.from);
-    const double value = decode_float(format, how.flush && how.from == Type::f32 ? flushed_code(format, bits) : bits);
+    // The conversion to f16 ignores ftz, as its directed roundings show.
+    const bool flush = how.flush && how.from == Type::f32 && how.to != Type::f16;
+    const double value = decode_float(format, flush ? flushed_code(format, bits) : bits);
     return ptx::is_float(how.to) ? float_to_float(how, value) : float_to_integer(how, value);
 }
 

@@ -86,6 +86,7 @@ Value logic_step(Decoding& decoding, Modifier logic, Value a, Value b);
 // Writes `result` and `second` to the two elements of a pair, and returns what finish() should get.
 Value with_second_result(Decoding& decoding, Value result, Value second);
 Value flush_f32(Decoding& decoding, Value value);
+Value canonical_f32(Decoding& decoding, Value value);
 Value saturate_f32(Decoding& decoding, Value value);
 // These treat both halves of a word.
 Value flush_halves(Decoding& decoding, FloatFormat format, Value value);

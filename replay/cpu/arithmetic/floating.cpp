@@ -22,10 +22,22 @@ D4R_LANE Real evaluate(Real a, Real b = 0, Real c = 0) {
     return std::sqrt(a);
 }
 
+// A result is flushed if it would be below the normal range after rounding to a full 24 bits. Rounding to a subnormal's
+// fewer bits can carry it up into that range, so the test is on twice the result, which keeps all 24.
+template <Formula Which>
+D4R_LANE Word evaluate_flushing(float a, float b = 0, float c = 0) {
+    const Word result = canonical(evaluate<Which>(a, b, c));
+    if constexpr (Which == Formula::product || Which == Formula::fused || Which == Formula::quotient) {
+        // Doubling can overflow, so the result itself must be small too.
+        const Word either = result | as_word(evaluate<Which>(a + a, b, c + c));
+        return result & ~(mask_if((either & 0x7f00'0000) == 0) >> 1);
+    }
+    return flushed(result);
+}
+
 template <Formula Which, bool Flush, typename... Inputs>
 D4R_LANE Word compute_f32(Inputs... inputs) {
-    const Word result = canonical(evaluate<Which>(as_float(Flush ? flushed(inputs) : inputs)...));
-    return Flush ? flushed(result) : result;
+    return Flush ? evaluate_flushing<Which>(as_float(flushed(inputs))...) : canonical(evaluate<Which>(as_float(inputs)...));
 }
 
 template <Formula Which, typename... Inputs>
@@ -180,7 +192,12 @@ Value decode_f64(Decoding& decoding) {
             return rounded(lanewise<compute_f64<Formula::quotient>>(), {decoding.constant(f64_format.one(), 2), a});
         case Opcode::sqrt: return rounded(lanewise<root_f64>(), {a});
         case Opcode::fma:
-        case Opcode::mad: return rounded(lanewise<fuse_f64>(), {a, decoding.source(2), decoding.source(3)});
+        case Opcode::mad: {
+            // Which NaN wins depends on the factors' order, and ptxas puts a zero first and any other constant second.
+            const bool exchanged = decoding.literal(1).value_or(0) << 1 != 0 || decoding.literal(2).value_or(1) << 1 == 0;
+            const Value b = decoding.source(2);
+            return rounded(lanewise<fuse_f64>(), {exchanged ? b : a, exchanged ? a : b, decoding.source(3)});
+        }
         case Opcode::abs: return decoding.apply(lanewise<change_f64_sign<false>>());
         case Opcode::neg: return decoding.apply(lanewise<change_f64_sign<true>>());
         case Opcode::copysign: return decoding.apply(lanewise<copy_f64_sign>());
@@ -188,6 +205,22 @@ Value decode_f64(Decoding& decoding) {
         case Opcode::max: return decoding.apply(scalar<f64_limit<true>>());
         default: decoding.refuse();
     }
+}
+
+// ptxas drops an instruction that can only give back one operand, so a NaN comes through it unchanged.
+std::optional<std::size_t> operand_passed_through(const Decoding& decoding) {
+    if (decoding.instruction().modifiers != ptx::ModifierSet()) {
+        return std::nullopt;
+    }
+    if (decoding.opcode() == Opcode::mul) {
+        const std::uint64_t one = float_format(decoding.type()).one();
+        return decoding.literal(2) == one ? 1 : decoding.literal(1) == one ? std::optional(2) : std::nullopt;
+    }
+    const bool is_limit = decoding.opcode() == Opcode::min || decoding.opcode() == Opcode::max;
+    return is_limit && decoding.operand(1).is_register() && decoding.operand(2).is_register() &&
+                   decoding.operand(1).index == decoding.operand(2).index
+               ? std::optional(1)
+               : std::nullopt;
 }
 
 }  // namespace
@@ -200,7 +233,14 @@ Value saturate_f32(Decoding& decoding, Value value) {
     return decoding.step(lanewise<saturate_lane>(), {value});
 }
 
+Value canonical_f32(Decoding& decoding, Value value) {
+    return decoding.step(lanewise<canonical>(), {value});
+}
+
 Value decode_floating(Decoding& decoding) {
+    if (const auto index = operand_passed_through(decoding)) {
+        return decoding.source(*index);
+    }
     return decoding.type() == Type::f64 ? decode_f64(decoding) : decode_f32(decoding);
 }
 

@@ -67,6 +67,16 @@ D4R_LANE Word fuse_halves(Word a, Word b, Word c) {
            Format::round(Format::fuse(Format::high(a), Format::high(b), Format::high(c))) << 16;
 }
 
+// As in f32, a result is flushed if rounding it to the full precision would leave it below the normal range.
+D4R_LANE Word fuse_f16_flushing(Word a, Word b, Word c) {
+    const auto round = [](float value) {
+        const Word is_tiny = mask_if(as_float(as_word(value) & ~sign_bit) < 0x1.ffep-15F);
+        return narrow_f16(as_float(as_word(value) & ~(is_tiny >> 1)));
+    };
+    return round(F16Lanes::fuse(F16Lanes::low(a), F16Lanes::low(b), F16Lanes::low(c))) |
+           round(F16Lanes::fuse(F16Lanes::high(a), F16Lanes::high(b), F16Lanes::high(c))) << 16;
+}
+
 #ifdef D4R_AVX2
 D4R_AVX2 D4R_LANE __m256 load_f16(const Word* row, unsigned eighth) {
     return _mm256_cvtph_ps(_mm_load_si128(reinterpret_cast<const __m128i*>(row) + eighth));
@@ -164,6 +174,11 @@ D4R_LANE Bits16 half_limit(Bits16 a, Bits16 b, Immediate format) {
     return static_cast<Bits16>((((a & takes_a) | (b & ~takes_a)) & ~gives_nan) | (gives_nan & 0x7fff));
 }
 
+// Out-of-bounds tensor copies fill with this NaN.
+D4R_LANE Bits16 zero_if_out_of_bounds(Bits16 result, Bits16 factor, Immediate /*unused*/) {
+    return (factor & 0x7fff) == 0x7ff7 ? Bits16{0} : result;
+}
+
 Details format_and(FloatFormat format, std::uint64_t high_word) {
     return {format.exponent_mask() | high_word << 32};
 }
@@ -186,6 +201,20 @@ Value decode_half_limit(Decoding& decoding, FloatFormat format, Value a, Value b
     const Value signs = logic_step(decoding, Modifier::and_, logic_step(decoding, Modifier::xor_, a, b),
                                    decoding.constant(0x8000'8000));
     return change_signs(decoding, format, limit, 0x7fff, signs);
+}
+
+Value decode_half_product(Decoding& decoding, FloatFormat format) {
+    const bool has_addend = decoding.opcode() == Opcode::fma;
+    if (decoding.has(Modifier::ftz)) {
+        const auto source = [&](std::size_t index) { return flush_halves(decoding, format, decoding.source(index)); };
+        return decoding.step(scalar<fuse_f16_flushing>(),
+                             {source(1), source(2), has_addend ? source(3) : decoding.constant(0x8000'8000)});
+    }
+    Value result = decoding.apply(has_addend ? fused_half_handler(format) : half_handler<HalfFormula::product>(format));
+    for (std::size_t factor = 1; factor <= 2 && decoding.has(Modifier::oob); ++factor) {
+        result = decoding.step(halfwise<zero_if_out_of_bounds>(), {result, decoding.source(factor)});
+    }
+    return result;
 }
 
 }  // namespace
@@ -215,8 +244,8 @@ Value decode_half(Decoding& decoding) {
     switch (decoding.opcode()) {
         case Opcode::add: return rounded(half_handler<HalfFormula::sum>(format), {source(1), source(2)});
         case Opcode::sub: return rounded(half_handler<HalfFormula::difference>(format), {source(1), source(2)});
-        case Opcode::mul: return rounded(half_handler<HalfFormula::product>(format), {source(1), source(2)});
-        case Opcode::fma: return rounded(fused_half_handler(format), {source(1), source(2), source(3)});
+        case Opcode::mul:
+        case Opcode::fma: return clamp_halves(decoding, format, decode_half_product(decoding, format));
         case Opcode::abs: return change_signs(decoding, format, source(1), 0x7fff, decoding.constant(0));
         case Opcode::neg: return change_signs(decoding, format, source(1), 0xffff, decoding.constant(0x8000'8000));
         case Opcode::min:

@@ -1,4 +1,7 @@
 // The video instructions, scalar and SIMD: arithmetic on selected bytes and half-words.
+//
+// GPUs no longer have most of them, and ptxas's expansions of the scalar ones depart from the PTX manual wherever an
+// intermediate value is negative or needs over 32 bits. This file follows ptxas.
 #include "replay/cpu/arithmetic/decoding.h"
 #include "replay/cpu/arithmetic/lanes.h"
 
@@ -35,6 +38,7 @@ struct Video {
     VideoFormula formula = VideoFormula::sum;
     ptx::ModifierSet modifiers;
     std::vector<VideoElement> elements;  // those that the destination's mask selects
+    bool is_scalar = true;
     bool negate_product = false;
     bool negate_addend = false;
 };
@@ -61,18 +65,49 @@ std::int64_t video_formula(const Video& video, std::int64_t a, std::int64_t b) {
     }
 }
 
+// Whatever their types, all three operands enter the sum as signed words.
 Word video_multiply_add(const Video& video, Word a, Word b, Word c) {
     const VideoElement& element = video.elements.front();
-    const bool is_signed = element.a.is_signed || element.b.is_signed || video.negate_product || video.negate_addend;
-    const Part whole{.is_signed = is_signed};
-    const __int128_t product = __int128_t{element.a.read(a)} * element.b.read(b);
-    __int128_t result = (video.negate_product ? -product : product) + (video.negate_addend ? -1 : 1) * whole.read(c);
+    const std::int64_t product = std::int64_t{as_signed(element.a.read(a))} * as_signed(element.b.read(b));
+    const std::int64_t addend = as_signed(c);
+    std::int64_t result = (video.negate_product ? -product : product) + (video.negate_addend ? -addend : addend);
     result += video.modifiers.has(Modifier::po) ? 1 : 0;
-    result >>= video.modifiers.has(Modifier::shr7) ? 7 : video.modifiers.has(Modifier::shr15) ? 15 : 0;
-    if (video.modifiers.has(Modifier::sat)) {
-        result = std::clamp<__int128_t>(result, whole.lowest(), whole.highest());
+    
+    const Part whole{.is_signed = element.a.is_signed || element.b.is_signed || video.negate_product || video.negate_addend};
+    const int scale = video.modifiers.has(Modifier::shr7) ? 7 : video.modifiers.has(Modifier::shr15) ? 15 : 0;
+    result = whole.is_signed ? result >> scale : static_cast<std::int64_t>(static_cast<std::uint64_t>(result) >> scale);
+    return video.modifiers.has(Modifier::sat) ? std::clamp(result, whole.lowest(), whole.highest()) : result;
+}
+
+std::int64_t saturate_scalar(const Video& video, const Part& d, std::int64_t value) {
+    if (video.formula == VideoFormula::left || video.formula == VideoFormula::right) {
+        // A shift keeps 34 bits, and is bounded as a word even on its way into a part.
+        const Part whole{.is_signed = d.is_signed};
+        return as_signed(std::clamp(value << 30 >> 30, whole.lowest(), whole.highest()));
     }
-    return static_cast<Word>(result);
+    if (d.width == 32 && d.is_signed) {
+        return std::clamp(value, d.lowest(), d.highest());
+    }
+    // A word does not stop at its top, and a part takes a negative number for a large one.
+    return d.width == 32 ? std::max<std::int64_t>(value, 0) : std::min<std::uint64_t>(value, d.highest());
+}
+
+Word scalar_video(const Video& video, std::uint64_t both, Word c) {
+    const auto& [d, a, b] = video.elements.front();
+    std::int64_t value = video_formula(video, a.read(both), b.read(both));
+    if (video.modifiers.has(Modifier::sat)) {
+        value = saturate_scalar(video, d, value);
+    }
+    if (video.formula == VideoFormula::sum || video.formula == VideoFormula::difference) {
+        value = as_signed(value);
+    }
+    const bool is_less = d.is_signed ? value < as_signed(c) : static_cast<std::uint64_t>(value) < c;
+    switch (video.modifiers.which({Modifier::add, Modifier::min, Modifier::max})) {
+        case Modifier::add: return c + value;
+        case Modifier::min: return is_less ? value : c;
+        case Modifier::max: return is_less ? c : value;
+        default: return d.merge(c, d.offset == 16 && d.width == 16 ? value >> 16 : value);  // .h1 is not moved up.
+    }
 }
 
 Word video_lane(const Video& video, Word a, Word b, Word c) {
@@ -80,18 +115,15 @@ Word video_lane(const Video& video, Word a, Word b, Word c) {
         return video_multiply_add(video, a, b, c);
     }
     const std::uint64_t both = std::uint64_t{b} << 32 | a;
+    if (video.is_scalar) {
+        return scalar_video(video, both, c);
+    }
     for (const VideoElement& element : video.elements) {
         std::int64_t value = video_formula(video, element.a.read(both), element.b.read(both));
         if (video.modifiers.has(Modifier::sat)) {
             value = std::clamp(value, element.d.lowest(), element.d.highest());
         }
-        const std::int64_t other = Part{.is_signed = element.d.is_signed}.read(c);
-        switch (video.modifiers.which({Modifier::add, Modifier::min, Modifier::max})) {
-            case Modifier::add: c += static_cast<Word>(value); break;
-            case Modifier::min: c = static_cast<Word>(std::min(value, other)); break;
-            case Modifier::max: c = static_cast<Word>(std::max(value, other)); break;
-            default: c = element.d.merge(c, value); break;
-        }
+        c = video.modifiers.has(Modifier::add) ? c + static_cast<Word>(value) : element.d.merge(c, value);
     }
     return c;
 }
@@ -173,8 +205,9 @@ Value decode_video(Decoding& decoding) {
     }
     const auto is_signed = [&](std::size_t index) { return ptx::is_signed(decoding.type(index)); };
     const std::array<bool, 3> signs = video.formula == VideoFormula::condition
-                                          ? std::array{false, is_signed(0), is_signed(1)}
+                                          ? std::array{is_signed(0), is_signed(0), is_signed(1)}
                                           : std::array{is_signed(0), is_signed(1), is_signed(2)};
+    video.is_scalar = count == 1;
     video.elements =
         count == 1 ? std::vector{scalar_element(decoding, signs)} : packed_elements(decoding, signs, count);
 

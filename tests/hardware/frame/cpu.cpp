@@ -6,10 +6,7 @@
 namespace d4r::hardware {
 namespace {
 
-Bytes execute_case([[maybe_unused]] const Case& test_case) {
-#ifdef D4R_WITHOUT_EXECUTOR
-    fail("this build has no executor");
-#else
+Bytes execute_case( const Case& test_case) {
     cpu::Program program({module_text({&test_case})}, {.fuse_multiply_adds = test_case.optimize});
     cpu::AddressSpace space;
     std::deque<Bytes> memory;
@@ -47,7 +44,6 @@ Bytes execute_case([[maybe_unused]] const Case& test_case) {
         }
     }
     return outputs;
-#endif
 }
 
 }  // namespace
