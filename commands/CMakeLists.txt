@@ -13,4 +13,4 @@ endfunction()
 d4r_add_command(d4r-capture SOURCES capture_main.cpp USES d4r_capture)
 add_dependencies(d4r-capture d4r_interposer)
 
-d4r_add_command(d4r-archive SOURCES archive.cpp USES d4r_output)
+d4r_add_command(d4r-archive SOURCES archive_main.cpp USES d4r_output)

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cmath>
+#include <numbers>
 
 namespace d4r::archive {
 namespace {
@@ -113,37 +114,45 @@ void sum_neighbours(MutableByteView bytes) {
     }
 }
 
-constexpr std::size_t sample_runs = 8;
+constexpr std::size_t sample_runs = 16;
 constexpr std::size_t run_bytes = 128;
+constexpr std::size_t sample_bytes = sample_runs * run_bytes;
 constexpr std::size_t widest_element = 16;
 
-// Bits for each byte under a filter, by how often two sampled bytes of one plane are equal. Unlike the entropy of a
-// histogram, this does not flatter the filters whose many planes get few samples each.
+// Grassberger's estimate of an entropy from n samples is ln n - sum(c G(c)) / n over the counts c of the values. With
+// ln c for G(c), it would flatter the filters whose many planes get few samples each. Entry c is what c G(c) gains
+// with one more sample.
+constexpr std::array<float, sample_bytes> entropy_steps = [] {
+    std::array<float, sample_bytes> steps{};
+    double g = -std::numbers::egamma - std::numbers::ln2;
+    double previous = 0;
+    for (std::size_t count = 1; count <= sample_bytes; ++count) {
+        g += count % 2 == 0 ? 2.0 / static_cast<double>(count - 1) : 0;
+        steps[count - 1] = static_cast<float>(static_cast<double>(count) * g - previous);
+        previous = static_cast<double>(count) * g;
+    }
+    return steps;
+}();
+
+// Bits for each byte under a filter.
 double estimate_bits(ByteView bytes, Filter filter) {
-    std::array<std::array<std::uint16_t, 256>, widest_element> counts;
-    std::array<std::uint32_t, widest_element> equal_pairs{};
     const std::size_t planes = filter.planes;
-    std::memset(counts.data(), 0, planes * sizeof counts[0]);
     const std::size_t spacing = bytes.size() / sample_runs / widest_element * widest_element;
     const auto* first = reinterpret_cast<const std::uint8_t*>(bytes.data()) + widest_element;
     const std::uint8_t neighbour_mask = filter.delta ? 0xff : 0;
+    double sum = 0;
     for (std::size_t plane = 0; plane < planes; ++plane) {
-        std::uint32_t pairs = 0;
+        std::array<std::uint16_t, 256> counts{};
         for (std::size_t position = plane; position < run_bytes; position += planes) {
+            float part = 0;
             for (std::size_t run = 0; run < sample_runs; ++run) {
                 const std::uint8_t* byte = first + run * spacing + position;
-                pairs += counts[plane][static_cast<std::uint8_t>(*byte - (*(byte - planes) & neighbour_mask))]++;
+                part += entropy_steps[counts[static_cast<std::uint8_t>(*byte - (*(byte - planes) & neighbour_mask))]++];
             }
+            sum += part;
         }
-        equal_pairs[plane] = pairs;
     }
-    const double samples = static_cast<double>(sample_runs * run_bytes) / filter.planes;
-    const double all_pairs = samples * (samples - 1) / 2;
-    double bits = 0;
-    for (std::size_t plane = 0; plane < planes; ++plane) {
-        bits += std::min(8.0, std::log2(all_pairs / (equal_pairs[plane] + 0.5)));
-    }
-    return bits / filter.planes;
+    return (std::log(static_cast<double>(sample_bytes) / filter.planes) - sum / sample_bytes) / std::numbers::ln2;
 }
 
 }  // namespace
@@ -152,21 +161,22 @@ Filter choose_filter(ByteView bytes, std::uint32_t element_bytes) {
     if (bytes.size() < sample_runs * (run_bytes + widest_element)) {
         return {};
     }
-    // Each step hides some repeats from zstd and costs it more tables, so it has to win clearly.
-    constexpr double margin_bits = 0.15;
     const bool hinted = is_plane_count(element_bytes);
-    Filter best;
-    double best_bits = INFINITY;
-    for (std::uint32_t planes = hinted ? element_bytes : 1; planes <= (hinted ? element_bytes : 8); planes *= 2) {
-        for (const bool delta : {false, true}) {
-            const Filter candidate{static_cast<std::uint8_t>(planes), delta};
-            const double bits = estimate_bits(bytes, candidate);
-            if (bits < best_bits - margin_bits) {
-                best = candidate;
-                best_bits = bits;
-            }
+    Filter best{static_cast<std::uint8_t>(hinted ? element_bytes : 1)};
+    double best_bits = estimate_bits(bytes, best);
+    const auto consider = [&](Filter candidate) {
+        // Each step hides some repeats from zstd and costs it more tables, so it has to win clearly.
+        constexpr double margin_bits = 0.15;
+        const double bits = estimate_bits(bytes, candidate);
+        if (bits < best_bits - margin_bits) {
+            best = candidate;
+            best_bits = bits;
         }
+    };
+    for (std::uint8_t planes = 2; planes <= 8 && !hinted; planes *= 2) {
+        consider({planes});
     }
+    consider({best.planes, true});
     return best;
 }
 

@@ -83,7 +83,7 @@ std::vector<std::string> ptx_of(const ModuleCode& code, std::uint32_t compute_ca
         add(code.image);
     }
     if (modules.empty()) {
-        fail("its module has machine code but no PTX");
+        fail("its module has machine code but no PTX; use --backend cuda");
     }
     return modules;
 }
@@ -227,7 +227,7 @@ private:
         } catch (const cpu::KernelFault& fault) {
             throw LaunchFault(fault.what(), false);
         } catch (const Error& error) {
-            throw Refusal(text("{}; use --backend cuda", error.what()));
+            throw Refusal(error.what());
         }
     }
 

@@ -213,7 +213,14 @@ TEST(ArchiveFilter, IsChosenFromASample) {
     const archive::Filter smooth = archive::choose_filter(ramp(chunk_bytes / 4), 0);
     EXPECT_EQ(smooth.planes, 4);
     EXPECT_TRUE(smooth.delta);
-    EXPECT_TRUE(archive::choose_filter(noise(chunk_bytes, 1), 0).is_identity());
+    Bytes bytes = noise(chunk_bytes, 1);
+    EXPECT_TRUE(archive::choose_filter(bytes, 0).is_identity());
+    // Like floats of one magnitude: only the exponents are predictable.
+    for (std::size_t top = 3; top < bytes.size(); top += 4) {
+        bytes[top] &= std::byte{0x83};
+    }
+    EXPECT_EQ(archive::choose_filter(bytes, 0).planes, 4);
+    EXPECT_FALSE(archive::choose_filter(bytes, 0).delta);
 }
 
 TEST_F(Archive, AChangeCostsItsChunkAndThePathToTheRoot) {
