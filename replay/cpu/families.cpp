@@ -5,6 +5,7 @@
 #include "replay/cpu/instructions/decoders.h"
 #include "replay/cpu/matrix/matrix.h"
 #include "replay/cpu/special/special.h"
+#include "replay/cpu/texture/texture.h"
 
 namespace d4r::cpu {
 

@@ -1,0 +1,21 @@
+// Which mip levels a read takes, from an explicit level or from gradients.
+#pragma once
+
+#include "replay/cpu/texture/image_view.h"
+
+namespace d4r::cpu::texture {
+
+// Levels of detail count 1/256 of a level.
+std::int32_t given_detail(std::uint32_t float_bits);
+
+// How far each coordinate moves from one pixel to the next, in x and in y.
+using Gradients = std::array<std::array<float, 3>, 2>;
+
+// `exact` takes the true length of the longer gradient in place of the unit's estimate.
+std::int32_t gradient_detail(const ImageView& view, const Gradients& gradients, bool exact);
+
+// Applies the sampler's bias, clamps and mip filter. The result lies within the view's levels: its whole part is the
+// level to read, and its fraction the weight of the next.
+std::int32_t sampled_detail(const ImageView& view, std::int32_t detail);
+
+}  // namespace d4r::cpu::texture
