@@ -21,7 +21,7 @@ void decode_by_family(Decoder& decoder, const ptx::Instruction& instruction) {
         case ptx::Family::approximation: return decode_approximation(decoder, instruction);
         case ptx::Family::matrix: return decode_matrix(decoder, instruction);
         case ptx::Family::texture:
-        case ptx::Family::surface: return decoder.refuse("images");
+        case ptx::Family::surface: return decode_image_instruction(decoder, instruction);
         case ptx::Family::move: return decode_move(decoder, instruction);
         case ptx::Family::memory: return decode_memory(decoder, instruction);
         case ptx::Family::atomic: return decode_atomic(decoder, instruction);
