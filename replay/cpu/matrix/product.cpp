@@ -214,6 +214,9 @@ void choose_blocks(Product& product, Numerics numerics) {
     const bool before_hopper = numerics == Numerics::ampere || numerics == Numerics::ada;
     product.method = Method::aligned_blocks;
     product.alignment = before_hopper ? Alignment{24, -132} : Alignment{25, -133};
+    if (product.c == Type::f16 && product.d == Type::f16) {
+        product.alignment.least_exponent = -21;
+    }
     // A block is 128 bits of each factor before Hopper, and 256 since.
     product.block = std::min(product.k, (before_hopper ? 128 : 256) / ptx::bits_of(product.a));
     if (!is_fp8(product.a)) {

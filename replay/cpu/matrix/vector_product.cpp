@@ -6,6 +6,8 @@
 //
 // A "plane" is one element of one register, in all lanes: four k of each row or column. A vector holds the columns in
 // the order 0 2 4 6 1 3 5 7, which is how they lie in two registers of an f32 accumulator.
+#include <algorithm>
+
 #include "replay/cpu/handlers.h"
 #include "replay/cpu/matrix/product.h"
 
@@ -206,7 +208,7 @@ constexpr int greatest_power = 240 << 23;
 // The f32 exponent fields of the largest products of four alternate rows, in bytes; that of least_power if all are
 // zero.
 template <int BlockPlanes>
-D4R_VECTOR_STEP __m256i largest_product_fields(const Plane* planes, int group) {
+D4R_VECTOR_STEP __m256i largest_product_fields(const Plane* planes, int group, __m256i least) {
     constexpr int offset = 127 + 2 * least_factor_exponent;
     __m256i largest = _mm256_set1_epi8(-1);
 #pragma GCC unroll 32
@@ -215,18 +217,20 @@ D4R_VECTOR_STEP __m256i largest_product_fields(const Plane* planes, int group) {
         largest = _mm256_max_epi8(largest, _mm256_add_epi8(words(plane.a_exponents[group * 4 + step % 4]),
                                                            load_words(plane.b_exponents + step % 4 * 8)));
     }
-    return _mm256_blendv_epi8(_mm256_add_epi8(largest, _mm256_set1_epi8(offset)), _mm256_set1_epi8(least_power >> 23),
-                              largest);
+    const __m256i all_zero = _mm256_cmpgt_epi8(_mm256_setzero_si256(), largest);
+    return _mm256_max_epu8(least, _mm256_andnot_si256(all_zero, _mm256_add_epi8(largest, _mm256_set1_epi8(offset))));
 }
 
 // Finds what makes each sum's alignment unit 1. Returns false if an accumulator is beyond the vector code.
 template <int BlockPlanes, bool Half>
-D4R_VECTOR_STEP bool find_scales(const Plane* planes, const Tile& sums, int fraction_bits, Tile& scales) {
+D4R_VECTOR_STEP bool find_scales(const Plane* planes, const Tile& sums, const Alignment& alignment, Tile& scales) {
     __m256i greatest = _mm256_setzero_si256();
+    const __m256i least_field =
+        _mm256_set1_epi8(static_cast<char>(std::max(127 + alignment.least_exponent, least_power >> 23)));
     __m256i least_below = words(-1);
-    const __m256i scale_of_one = words(static_cast<int>(static_cast<unsigned>(254 + fraction_bits) << 23));
+    const __m256i scale_of_one = words(static_cast<int>(static_cast<unsigned>(254 + alignment.fraction_bits) << 23));
     for (int group = 0; group < 4; ++group) {
-        const __m256i fields = largest_product_fields<BlockPlanes>(planes, group);
+        const __m256i fields = largest_product_fields<BlockPlanes>(planes, group, least_field);
 #pragma GCC unroll 4
         for (int byte = 0; byte < 4; ++byte) {
             const int row = group / 2 * 8 + group % 2 + byte * 2;
@@ -269,7 +273,7 @@ template <int BlockPlanes, bool Half>
 D4R_AVX2 __attribute__((noinline)) bool add_block(const Product& product, const Plane* planes, Tile& sums) {
     // Three short loops keep more rows in flight than one long one.
     Tile scales;
-    if (!find_scales<BlockPlanes, Half>(planes, sums, product.alignment.fraction_bits, scales)) {
+    if (!find_scales<BlockPlanes, Half>(planes, sums, product.alignment, scales)) {
         return false;
     }
 

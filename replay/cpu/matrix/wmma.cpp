@@ -199,11 +199,10 @@ void decode_wmma_product(Builder& builder, const ptx::Instruction& instruction) 
                     .c = half_factors ? types[1] : types[3],
                     .m = tiling.tile_rows,
                     .k = shape.k};
+    // On every generation, ptxas makes a tf32 tile of two m16n8k4.
+    const unsigned steps = product.a == Type::tf32 && builder.numerics() != Numerics::ieee ? 2 : 1;
+    product.k /= steps;
     apply_modifiers(product, builder, instruction);
-    if (product.a == Type::tf32) {
-        // ptxas chains two m16n8k4 on every generation.
-        product.block = 4;
-    }
 
     std::vector<Value> left;
     std::vector<Value> right;
@@ -211,24 +210,21 @@ void decode_wmma_product(Builder& builder, const ptx::Instruction& instruction) 
     builder.add_sources(left, instruction.operands[tiling.transposed ? 2 : 1]);
     builder.add_sources(right, instruction.operands[tiling.transposed ? 1 : 2]);
     builder.add_sources(c, instruction.operands[3]);
-
-    // D may share registers with the inputs of a later tile.
-    std::vector<Value> results;
-    for (unsigned tile = 0; tile < tiling.row_tiles * tiling.column_tiles; ++tile) {
-        std::vector<Value> inputs;
-        append_registers(inputs, left, tile / tiling.column_tiles, product.a_registers());
-        append_registers(inputs, right, tile % tiling.column_tiles, product.b_registers());
-        append_registers(inputs, c, tile, product.c_registers());
-        std::vector<Value> outputs(product.d_registers());
-        std::generate(outputs.begin(), outputs.end(),
-                      [&] { return builder.temporary(product.d == Type::f64 ? 2 : 1); });
-        emit_product(builder, product, outputs, inputs);
-        results.insert(results.end(), outputs.begin(), outputs.end());
-    }
     std::vector<Value> d;
     builder.add_destinations(d, instruction.operands[0]);
-    for (std::size_t index = 0; index < d.size(); ++index) {
-        builder.copy(d[index], results[index]);
+
+    // As on the GPU, a tile sees what an earlier one has written to a register that is also among its inputs.
+    for (unsigned step = 0; step < steps; ++step) {
+        for (unsigned tile = 0; tile < tiling.row_tiles * tiling.column_tiles; ++tile) {
+            std::vector<Value> inputs;
+            append_registers(inputs, left, tile / tiling.column_tiles * steps + step, product.a_registers());
+            append_registers(inputs, right, tile % tiling.column_tiles * steps + step, product.b_registers());
+            append_registers(inputs, c, tile, product.c_registers());
+            std::vector<Value> outputs;
+            append_registers(outputs, d, tile, product.d_registers());
+            emit_product(builder, product, outputs, inputs);
+        }
+        c = d;
     }
 }
 
