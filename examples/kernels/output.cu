@@ -13,6 +13,7 @@ constexpr float steering = 0.68f;
 // Full slack lets the history be darker than this frame's neighbourhood by a share, or brighter by an amount.
 constexpr float darker_slack = 0.6f;
 constexpr float brighter_slack = 0.75f;
+// The history is never resampled darker than this share of its darkest tap.
 constexpr float deepest_undershoot = 0.85f;
 constexpr float sharpness = 0.12f;
 
