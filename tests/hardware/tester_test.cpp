@@ -1,6 +1,8 @@
 // Checks that the differential tester itself tells matches from differences, and survives bad cases.
 #include <gmock/gmock.h>
 
+#include "tests/hardware/frame/cpu.h"
+#include "tests/hardware/frame/gpu.h"
 #include "tests/hardware/frame/judge.h"
 #include "tests/support/paths.h"
 
@@ -54,6 +56,24 @@ TEST_F(Tester, AKnownInexactnessCoversOnlyWhatWasMeasured) {
     EXPECT_EQ(judge_outcome(sample, wrong, &answer, &known, 4).standing, Standing::known_inexact);
     EXPECT_EQ(judge_outcome(sample, {.outputs = word_bytes({6, 8})}, &answer, &known, 4).standing, Standing::different);
     EXPECT_EQ(judge_outcome(sample, right, &answer, &known, 4).standing, Standing::stale);
+}
+
+TEST_F(Tester, ABadCaseLosesNoOtherOnTheDevice) {
+    std::vector<Case> bad(3, sample);
+    bad[0].body += "trap;";
+    bad[1].body += "}} this is not PTX";
+    bad[2].body += "again: add.u32 %r, %r, 1; st.b32 [%d], %r; bra again;";
+    const GpuResults results =
+        run_on_gpu({&sample, &bad[0], &sample, &bad[1], &bad[2], &sample},
+                   {.driver = test::build_path("lib/d4r/cpu"), .workers = 2, .timeout_seconds = 3});
+
+    for (const std::size_t index : {0, 2, 5}) {
+        EXPECT_EQ(results.outcomes[index].outputs, right.outputs) << results.outcomes[index].failure;
+    }
+    EXPECT_THAT(results.outcomes[1].failure, HasSubstr("cuCtxSynchronize failed"));
+    EXPECT_THAT(results.outcomes[3].failure, HasSubstr("does not compile"));
+    EXPECT_EQ(results.outcomes[4].failure, "it ran out of time");
+    EXPECT_EQ(run_on_cpu(sample).outputs, right.outputs);
 }
 
 TEST_F(Tester, AnswersSurviveTheirFiles) {

@@ -172,11 +172,11 @@ Value decode_set_predicate(Decoding& decoding) {
 }
 
 D4R_LANE Word select_word(Word a, Word b, Word predicate) {
-    return blend(predicate, a, b);
+    return as_signed(predicate) < 0 ? a : b;
 }
 
 D4R_LANE Words select_pair(Words a, Words b, Word predicate) {
-    return {blend(predicate, a.low, b.low), blend(predicate, a.high, b.high)};
+    return {select_word(a.low, b.low, predicate), select_word(a.high, b.high, predicate)};
 }
 
 Value select(Decoding& decoding, Value predicate) {

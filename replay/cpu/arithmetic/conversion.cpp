@@ -158,7 +158,7 @@ D4R_AVX2 void f32_from_f16_avx2(Warp& warp, const Operation& operation) {
     }
 }
 
-D4R_AVX2 D4R_LANE __m256i narrow_eight(const Word* row, unsigned quarter) {
+D4R_LANE D4R_AVX2 __m256i narrow_eight(const Word* row, unsigned quarter) {
     const __m256 values = _mm256_load_ps(reinterpret_cast<const float*>(row) + 8 * quarter);
     return _mm256_cvtepu16_epi32(_mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
 }

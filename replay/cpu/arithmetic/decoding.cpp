@@ -30,7 +30,30 @@ void run_rounded(Warp& warp, const Operation& operation) {
     std::fesetround(FE_TONEAREST);
 }
 
+// ptxas drops a floating-point instruction that can only give back one operand, so a NaN comes through unchanged.
+// Returns that operand's index, or 0.
+std::size_t operand_passed_through(const Decoding& decoding) {
+    const Type type = decoding.type();
+    if ((type != Type::f16 && type != Type::f32 && type != Type::f64) ||
+        decoding.instruction().modifiers != ptx::ModifierSet()) {
+        return 0;
+    }
+    if (decoding.opcode() == Opcode::mul && type != Type::f16) {
+        const std::uint64_t one = float_format(type).one();
+        return decoding.literal(2) == one ? 1 : decoding.literal(1) == one ? 2 : 0;
+    }
+    if (decoding.opcode() != Opcode::min && decoding.opcode() != Opcode::max) {
+        return 0;
+    }
+    const ptx::Operand& a = decoding.operand(1);
+    const ptx::Operand& b = decoding.operand(2);
+    return a.is_register() && b.is_register() && a.index == b.index ? 1 : 0;
+}
+
 Value decode_family(Decoding& decoding) {
+    if (const std::size_t index = operand_passed_through(decoding); index != 0) {
+        return decoding.source(index);
+    }
     switch (decoding.instruction().family) {
         case ptx::Family::integer: return decode_integer(decoding);
         case ptx::Family::bits: return decode_bits(decoding);

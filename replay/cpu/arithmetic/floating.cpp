@@ -46,9 +46,8 @@ Handler f32_handler(bool flush) {
 }
 
 // NaN gives zero, and so does a negative zero.
-D4R_LANE float saturate_lane(float a) {
-    const float positive = a > 0 ? a : 0;
-    return positive < 1 ? positive : 1;
+D4R_LANE Word saturate_lane(Word a) {
+    return std::min(as_signed(a & mask_if(as_float(a) > 0)), as_signed(f32_format.one()));
 }
 
 template <bool Negate>
@@ -64,19 +63,19 @@ D4R_LANE Words copy_f64_sign(Words sign, Words magnitude) {
     return {magnitude.low, copy_f32_sign(sign.high, magnitude.high)};
 }
 
-// Orders numbers as signed integers, with -0 below +0.
-D4R_LANE SignedWord f32_rank(Word a) {
-    return as_signed(a ^ sign_mask_of(a) >> 1);
+// -0 is below +0. A number wins over a NaN, unless `NanWins`.
+template <bool Greatest, bool NanWins>
+D4R_LANE Word f32_limit(float a, float b) {
+    const Word takes_a = mask_if(Greatest ? a > b : a < b) | mask_if(b != b);
+    const Word chosen = blend(takes_a, as_word(a), as_word(b));
+    const Word tie = mask_if(a == b);
+    const Word limit = Greatest ? chosen & (as_word(a) | ~tie) : chosen | (as_word(a) & tie);
+    return NanWins ? (__builtin_isunordered(a, b) ? f32_nan : limit) : canonical(as_float(limit));
 }
 
-// A number wins over a NaN, unless the immediate is all ones.
 template <bool Greatest>
-D4R_LANE Word f32_limit(Word a, Word b, Immediate nan_wins) {
-    const Word a_is_nan = mask_if(as_float(a) != as_float(a));
-    const Word b_is_nan = mask_if(as_float(b) != as_float(b));
-    const Word a_leads = mask_if(Greatest ? f32_rank(a) > f32_rank(b) : f32_rank(a) < f32_rank(b));
-    const Word gives_nan = (a_is_nan & b_is_nan) | ((a_is_nan | b_is_nan) & low_word_of(nan_wins));
-    return blend(gives_nan, f32_nan, blend((a_leads & ~a_is_nan) | b_is_nan, a, b));
+Handler f32_limit_handler(bool nan_wins) {
+    return nan_wins ? lanewise<f32_limit<Greatest, true>>() : lanewise<f32_limit<Greatest, false>>();
 }
 
 Word f32_xor_sign(Word magnitude, Word a, Word b) {
@@ -89,9 +88,10 @@ Value decode_f32_limit(Decoding& decoding) {
             decoding.has(Modifier::ftz) ? flush_f32(decoding, decoding.source(index)) : decoding.source(index);
         return decoding.has(Modifier::abs) ? decoding.step(lanewise<change_f32_sign<false>>(), {value}) : value;
     };
-    const Value limit =
-        decoding.step(decoding.opcode() == Opcode::max ? lanewise<f32_limit<true>>() : lanewise<f32_limit<false>>(),
-                      {prepared(1), prepared(2)}, {mask_if(decoding.has(Modifier::propagate_nan))});
+    const bool nan_wins = decoding.has(Modifier::propagate_nan);
+    const Value limit = decoding.step(
+        decoding.opcode() == Opcode::max ? f32_limit_handler<true>(nan_wins) : f32_limit_handler<false>(nan_wins),
+        {prepared(1), prepared(2)});
     return decoding.has(Modifier::xorsign)
                ? decoding.step(scalar<f32_xor_sign>(), {limit, decoding.source(1), decoding.source(2)})
                : limit;
@@ -164,6 +164,65 @@ D4R_LANE Words root_f64(Words a) {
     return nan_or(a, f64_result(std::sqrt(as_double(a))));
 }
 
+#ifdef D4R_AVX2
+// Four of a quarter's eight lanes, in an order that the stores undo.
+D4R_LANE D4R_AVX2 __m256d load_f64(const Word* row, unsigned eighth) {
+    const auto* const quarter = reinterpret_cast<const __m256i*>(row) + eighth / 2;
+    return _mm256_castsi256_pd(eighth % 2 == 0 ? _mm256_unpacklo_epi32(quarter[0], quarter[4])
+                                               : _mm256_unpackhi_epi32(quarter[0], quarter[4]));
+}
+
+template <Formula Which>
+D4R_LANE D4R_AVX2 __m256d evaluate_four(Warp& warp, const Slot* inputs, unsigned eighth) {
+    const __m256d a = load_f64(warp.row(inputs[0]), eighth);
+    if (Which == Formula::root) {
+        return _mm256_sqrt_pd(a);
+    }
+    const __m256d b = load_f64(warp.row(inputs[1]), eighth);
+    switch (Which) {
+        case Formula::sum: return a + b;
+        case Formula::difference: return a - b;
+        case Formula::product: return a * b;
+        case Formula::quotient: return a / b;
+        default: return _mm256_fmadd_pd(a, b, load_f64(warp.row(inputs[2]), eighth));
+    }
+}
+
+template <auto Function>
+[[gnu::noinline]] void compute_with_nans(Warp& warp, const Operation& operation) {
+    detail::scalar_body<Function>(warp, operation);
+}
+
+// Choosing among NaNs costs several times what the arithmetic does, so a warp that has one goes to `Function`.
+template <Formula Which, auto Function>
+D4R_AVX2 void compute_f64_avx2(Warp& warp, const Operation& operation) {
+    __m256d results[8];
+    __m256d any_nan = _mm256_setzero_pd();
+#pragma GCC unroll 4
+    for (unsigned eighth = 0; eighth < 8; eighth += 2) {
+        results[eighth] = evaluate_four<Which>(warp, operation.slots + 1, eighth);
+        results[eighth + 1] = evaluate_four<Which>(warp, operation.slots + 1, eighth + 1);
+        any_nan = _mm256_or_pd(any_nan, _mm256_cmp_pd(results[eighth], results[eighth + 1], _CMP_UNORD_Q));
+    }
+    if (_mm256_movemask_pd(any_nan) != 0) {
+        return compute_with_nans<Function>(warp, operation);
+    }
+    auto* const output = reinterpret_cast<__m256*>(warp.row(operation.slots[0]));
+#pragma GCC unroll 4
+    for (unsigned quarter = 0; quarter < 4; ++quarter) {
+        const __m256 first = _mm256_castpd_ps(results[2 * quarter]);
+        const __m256 second = _mm256_castpd_ps(results[2 * quarter + 1]);
+        output[quarter] = _mm256_shuffle_ps(first, second, 0x88);
+        output[quarter + 4] = _mm256_shuffle_ps(first, second, 0xdd);
+    }
+}
+#endif
+
+template <Formula Which, auto Function = compute_f64<Which>>
+Handler f64_handler() {
+    return as_lanewise(D4R_BY_PROCESSOR(scalar<Function>(), (compute_f64_avx2<Which, Function>)));
+}
+
 template <bool Negate>
 D4R_LANE Words change_f64_sign(Words a) {
     return nan_or(a, {a.low, Negate ? a.high ^ sign_bit : a.high & ~sign_bit});
@@ -179,24 +238,30 @@ Words f64_limit(Words a, Words b) {
 }
 
 Value decode_f64(Decoding& decoding) {
+    const Opcode opcode = decoding.opcode();
+    const std::uint64_t first_literal = decoding.literal(1).value_or(0);
+    // ptxas makes a constant the second operand, which is the one whose NaN wins.
+    if (f64_format.is_nan(first_literal) && (opcode == Opcode::add || opcode == Opcode::sub || opcode == Opcode::mul)) {
+        return decoding.constant(first_literal | std::uint64_t{f64_quiet_bit} << 32, 2);
+    }
     const Value a = decoding.source(1);
     const auto rounded = [&](Handler handler, Values inputs) {
         return decoding.rounded_step(decoding.rounding(), handler, inputs, 2);
     };
     switch (decoding.opcode()) {
-        case Opcode::add: return rounded(lanewise<compute_f64<Formula::sum>>(), {a, decoding.source(2)});
-        case Opcode::sub: return rounded(lanewise<compute_f64<Formula::difference>>(), {a, decoding.source(2)});
-        case Opcode::mul: return rounded(lanewise<compute_f64<Formula::product>>(), {a, decoding.source(2)});
-        case Opcode::div: return rounded(lanewise<compute_f64<Formula::quotient>>(), {a, decoding.source(2)});
+        case Opcode::add: return rounded(f64_handler<Formula::sum>(), {a, decoding.source(2)});
+        case Opcode::sub: return rounded(f64_handler<Formula::difference>(), {a, decoding.source(2)});
+        case Opcode::mul: return rounded(f64_handler<Formula::product>(), {a, decoding.source(2)});
+        case Opcode::div: return rounded(f64_handler<Formula::quotient>(), {a, decoding.source(2)});
         case Opcode::rcp:
-            return rounded(lanewise<compute_f64<Formula::quotient>>(), {decoding.constant(f64_format.one(), 2), a});
-        case Opcode::sqrt: return rounded(lanewise<root_f64>(), {a});
+            return rounded(f64_handler<Formula::quotient>(), {decoding.constant(f64_format.one(), 2), a});
+        case Opcode::sqrt: return rounded(f64_handler<Formula::root, root_f64>(), {a});
         case Opcode::fma:
         case Opcode::mad: {
             // Which NaN wins depends on the factors' order, and ptxas puts a zero first and any other constant second.
-            const bool exchanged = decoding.literal(1).value_or(0) << 1 != 0 || decoding.literal(2).value_or(1) << 1 == 0;
+            const bool exchanged = first_literal << 1 != 0 || decoding.literal(2).value_or(1) << 1 == 0;
             const Value b = decoding.source(2);
-            return rounded(lanewise<fuse_f64>(), {exchanged ? b : a, exchanged ? a : b, decoding.source(3)});
+            return rounded(f64_handler<Formula::fused, fuse_f64>(), {exchanged ? b : a, exchanged ? a : b, decoding.source(3)});
         }
         case Opcode::abs: return decoding.apply(lanewise<change_f64_sign<false>>());
         case Opcode::neg: return decoding.apply(lanewise<change_f64_sign<true>>());
@@ -205,22 +270,6 @@ Value decode_f64(Decoding& decoding) {
         case Opcode::max: return decoding.apply(scalar<f64_limit<true>>());
         default: decoding.refuse();
     }
-}
-
-// ptxas drops an instruction that can only give back one operand, so a NaN comes through it unchanged.
-std::optional<std::size_t> operand_passed_through(const Decoding& decoding) {
-    if (decoding.instruction().modifiers != ptx::ModifierSet()) {
-        return std::nullopt;
-    }
-    if (decoding.opcode() == Opcode::mul) {
-        const std::uint64_t one = float_format(decoding.type()).one();
-        return decoding.literal(2) == one ? 1 : decoding.literal(1) == one ? std::optional(2) : std::nullopt;
-    }
-    const bool is_limit = decoding.opcode() == Opcode::min || decoding.opcode() == Opcode::max;
-    return is_limit && decoding.operand(1).is_register() && decoding.operand(2).is_register() &&
-                   decoding.operand(1).index == decoding.operand(2).index
-               ? std::optional(1)
-               : std::nullopt;
 }
 
 }  // namespace
@@ -238,9 +287,6 @@ Value canonical_f32(Decoding& decoding, Value value) {
 }
 
 Value decode_floating(Decoding& decoding) {
-    if (const auto index = operand_passed_through(decoding)) {
-        return decoding.source(*index);
-    }
     return decoding.type() == Type::f64 ? decode_f64(decoding) : decode_f32(decoding);
 }
 

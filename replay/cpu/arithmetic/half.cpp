@@ -78,12 +78,12 @@ D4R_LANE Word fuse_f16_flushing(Word a, Word b, Word c) {
 }
 
 #ifdef D4R_AVX2
-D4R_AVX2 D4R_LANE __m256 load_f16(const Word* row, unsigned eighth) {
+D4R_LANE D4R_AVX2 __m256 load_f16(const Word* row, unsigned eighth) {
     return _mm256_cvtph_ps(_mm_load_si128(reinterpret_cast<const __m128i*>(row) + eighth));
 }
 
 // One whole store lets the next operation's load take its value without waiting.
-D4R_AVX2 D4R_LANE void store_f16(Word* row, unsigned quarter, __m256 first, __m256 second) {
+D4R_LANE D4R_AVX2 void store_f16(Word* row, unsigned quarter, __m256 first, __m256 second) {
     const __m256i halves = _mm256_set_m128i(_mm256_cvtps_ph(second, _MM_FROUND_TO_NEAREST_INT),
                                             _mm256_cvtps_ph(first, _MM_FROUND_TO_NEAREST_INT));
     _mm256_store_si256(reinterpret_cast<__m256i*>(row) + quarter, canonical_f16(halves));
@@ -102,7 +102,7 @@ D4R_AVX2 void compute_f16_avx2(Warp& warp, const Operation& operation) {
 }
 
 // F16Lanes::fuse for eight numbers. The error's subtractions are on exact values, so fusing them changes nothing.
-D4R_AVX2 D4R_LANE __m256 fuse_eight(__m256 a, __m256 b, __m256 c) {
+D4R_LANE D4R_AVX2 __m256 fuse_eight(__m256 a, __m256 b, __m256 c) {
     const __m256 product = a * b;
     const __m256 sum = product + c;
     const __m256 c_part = sum - product;
@@ -203,6 +203,7 @@ Value decode_half_limit(Decoding& decoding, FloatFormat format, Value a, Value b
     return change_signs(decoding, format, limit, 0x7fff, signs);
 }
 
+// ptxas accepts the directed roundings on fma.bf16x2, and ignores them.
 Value decode_half_product(Decoding& decoding, FloatFormat format) {
     const bool has_addend = decoding.opcode() == Opcode::fma;
     if (decoding.has(Modifier::ftz)) {

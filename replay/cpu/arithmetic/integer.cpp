@@ -45,6 +45,39 @@ D4R_LANE Words multiply_wide(Integer a, Integer b) {
     return {static_cast<Word>(a) * static_cast<Word>(b), multiply_high(a, b)};
 }
 
+#ifdef D4R_AVX2
+// Multiplies the even lanes and then the odd ones, which spares the permutations that compilers use.
+template <bool Signed, bool Wide>
+D4R_AVX2 void multiply_avx2(Warp& warp, const Operation& operation) {
+    auto* const output = reinterpret_cast<__m256i*>(warp.row(operation.slots[0]));
+    const auto* const a = reinterpret_cast<const __m256i*>(warp.row(operation.slots[1]));
+    const auto* const b = reinterpret_cast<const __m256i*>(warp.row(operation.slots[2]));
+#pragma GCC unroll 4
+    for (unsigned quarter = 0; quarter < 4; ++quarter) {
+        const __m256i odd_a = _mm256_srli_epi64(a[quarter], 32);
+        const __m256i odd_b = _mm256_srli_epi64(b[quarter], 32);
+        const __m256i even = Signed ? _mm256_mul_epi32(a[quarter], b[quarter]) : _mm256_mul_epu32(a[quarter], b[quarter]);
+        const __m256i odd = Signed ? _mm256_mul_epi32(odd_a, odd_b) : _mm256_mul_epu32(odd_a, odd_b);
+        output[Wide ? quarter + 4 : quarter] = _mm256_blend_epi32(_mm256_srli_epi64(even, 32), odd, 0xaa);
+        if (Wide) {
+            output[quarter] = _mm256_blend_epi32(even, _mm256_slli_epi64(odd, 32), 0xaa);
+        }
+    }
+}
+#endif
+
+template <typename Integer>
+Handler high_product_handler() {
+    return as_lanewise(D4R_BY_PROCESSOR(plain<detail::lanewise_body<multiply_high<Integer>>>(),
+                                        (multiply_avx2<std::is_signed_v<Integer>, false>)));
+}
+
+template <typename Integer>
+Handler wide_product_handler() {
+    return as_lanewise(D4R_BY_PROCESSOR(plain<detail::lanewise_body<multiply_wide<Integer>>>(),
+                                        (multiply_avx2<std::is_signed_v<Integer>, true>)));
+}
+
 // By 2^count, for a count from 1 to 30: how compilers scale an index.
 template <typename Integer>
 D4R_LANE Words scale_wide(Integer a, Immediate count) {
@@ -290,14 +323,14 @@ private:
             return on_extended(high ? lanewise<multiply_high_halves>() : lanewise<multiply_words>());
         }
         if (high) {
-            return on_extended(signed_ ? lanewise<multiply_high<SignedWord>>() : lanewise<multiply_high<Word>>());
+            return on_extended(signed_ ? high_product_handler<SignedWord>() : high_product_handler<Word>());
         }
         const auto factor = static_cast<Word>(decoding_.literal(2).value_or(0));
         if (std::has_single_bit(factor) && factor != 1 && factor != sign_bit) {
             return decoding_.wide_step(signed_ ? lanewise<scale_wide<SignedWord>>() : lanewise<scale_wide<Word>>(),
                                        {decoding_.source(1)}, {static_cast<Word>(std::countr_zero(factor))});
         }
-        return decoding_.wide_step(signed_ ? lanewise<multiply_wide<SignedWord>>() : lanewise<multiply_wide<Word>>(),
+        return decoding_.wide_step(signed_ ? wide_product_handler<SignedWord>() : wide_product_handler<Word>(),
                                    {decoding_.source(1), decoding_.source(2)});
     }
 

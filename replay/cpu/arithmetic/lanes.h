@@ -131,7 +131,7 @@ D4R_LANE bool is_half_nan(std::int16_t half, Immediate format) {
 
 #ifdef D4R_AVX2
 // The processor's conversions keep a NaN's sign and payload.
-D4R_AVX2 D4R_LANE __m256i canonical_f16(__m256i halves) {
+D4R_LANE D4R_AVX2 __m256i canonical_f16(__m256i halves) {
     const __m256i nan = _mm256_set1_epi16(0x7fff);
     const __m256i is_nan = _mm256_cmpgt_epi16(_mm256_and_si256(halves, nan), _mm256_set1_epi16(0x7c00));
     return _mm256_blendv_epi8(halves, nan, is_nan);

@@ -1,6 +1,7 @@
 // One case for every arithmetic form in the instruction table, with register and with immediate operands.
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "ptx/instruction_table.h"
 #include "tests/hardware/frame/case.h"
@@ -101,11 +102,31 @@ Column draw_item(Random& random, const std::vector<Type>& types, std::uint32_t i
     return values;
 }
 
-std::vector<Data> draw_operands(Random random, const std::vector<Type>& types, std::uint32_t items) {
+// A warp with no NaN takes another path through the executor's f64 arithmetic, and edge-heavy warps all have one.
+Column draw_ordinary_item(Random& random, const std::vector<Type>& types, std::uint32_t item, std::uint32_t /*items*/) {
+    Column values;
+    for (const Type type : types) {
+        const FloatFormat format = format_of(type).value();
+        values.push_back(random.finite_float(format, -20, 20) & (item % 64 < 32 ? format.magnitude_mask() : UINT64_MAX));
+    }
+    return values;
+}
+
+// An f64 within a few of f32's steps of its smallest normal number.
+Column draw_item_near_underflow(Random& random, const std::vector<Type>& /*types*/, std::uint32_t /*item*/,
+                                std::uint32_t /*items*/) {
+    const std::int64_t eighths = random.between(-32, 8);
+    const std::uint64_t bits = std::bit_cast<std::uint64_t>(0x1p-126) + eighths * (1 << 26) + random.between(-1, 1);
+    return {bits | (random.one_in(2) ? f64_format.sign_mask() : 0)};
+}
+
+using Draw = decltype(&draw_item);
+
+std::vector<Data> draw_operands(Random random, Draw draw, const std::vector<Type>& types, std::uint32_t items) {
     std::vector<Bytes> columns(types.size());
     for (std::uint32_t item = 0; item < items; ++item) {
-        const Column low = draw_item(random, types, item, items);
-        const Column high = draw_item(random, types, items - 1 - item, items);
+        const Column low = draw(random, types, item, items);
+        const Column high = draw(random, types, items - 1 - item, items);
         for (std::size_t index = 0; index < types.size(); ++index) {
             const unsigned width = element_bits(types[index]);
             const bool packed = width < ptx::bits_of(types[index]);
@@ -173,12 +194,12 @@ std::string store_text(const std::string& name, Type type) {
 
 class Generator {
 public:
-    Generator(Cases& cases, std::uint32_t items) : cases_(cases), items_(items * cases.scale()) {}
+    Generator(Cases& cases, std::uint32_t items, Draw draw = draw_item) : cases_(cases), items_(items * cases.scale()), draw_(draw) {}
 
     void add(const Variant& variant, std::string_view remark = {}) {
         const Form& form = *variant.form;
         const std::string name = variant.statement("") + std::string(remark);
-        if (!names_.emplace(name, true).second) {
+        if (!names_.insert(name).second) {
             return;
         }
         std::vector<std::pair<std::string, Type>> sources;
@@ -234,14 +255,15 @@ private:
         }
         std::vector<Data>& columns = columns_[signature];
         if (columns.empty() && !types.empty()) {
-            columns = draw_operands(cases_.random(signature), types, items_);
+            columns = draw_operands(cases_.random(signature), draw_, types, items_);
         }
         return columns;
     }
 
     Cases& cases_;
     std::uint32_t items_;
-    std::map<std::string, bool> names_;
+    Draw draw_;
+    std::set<std::string> names_;
     std::map<std::string, std::vector<Data>> columns_;
 };
 
@@ -285,6 +307,21 @@ void generate_plain(Cases& cases) {
     Generator generator(cases, Items);
     for (const Form& form : forms_of(Chosen)) {
         add_plain(generator, cases.random(form.text), form);
+    }
+}
+
+void generate_ranges(Cases& cases) {
+    Generator ordinary(cases, 512, draw_ordinary_item);
+    for (const Form& form : forms_of(ptx::Family::floating)) {
+        if (form.type() == Type::f64) {
+            ordinary.add(Variant(form));
+        }
+    }
+    Generator near_underflow(cases, 512, draw_item_near_underflow);
+    for (const Form& form : forms_of(ptx::Family::conversion)) {
+        if (form.types[1] == Type::f64 && (form.type() == Type::f32 || form.type() == Type::bf16)) {
+            near_underflow.add(Variant(form));
+        }
     }
 }
 
@@ -459,6 +496,7 @@ const Family comparison("comparison", generate_plain<ptx::Family::comparison, 10
 const Family conversion("conversion", generate_plain<ptx::Family::conversion, 2048>);
 const Family wide_registers("conversion_wide", generate_wide_registers);
 const Family immediates("immediates", generate_immediates);
+const Family ranges("floating_ranges", generate_ranges);
 const Family identities("identities", generate_identities);
 const Family constant_conversions("conversion_constant", generate_constant_conversions);
 const Family video("video", generate_video);
