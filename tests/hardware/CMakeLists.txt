@@ -12,4 +12,4 @@ target_link_libraries(d4r-hardware PRIVATE d4r_hardware_families)
 target_compile_options(d4r-hardware PRIVATE -O0)
 set_target_properties(d4r-hardware PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
 
-d4r_add_tests(hardware_tests FOLDERS . USES d4r_hardware_families NEEDS d4r_software_driver)
+d4r_add_tests(hardware_tests FOLDERS . USES d4r_hardware_families NEEDS d4r-hardware d4r_software_driver)

@@ -3,8 +3,10 @@
 
 #include <cstdlib>
 
+#include "tests/hardware/frame/gpu.h"
 #include "tests/hardware/frame/judge.h"
 #include "tests/support/paths.h"
+#include "tests/support/process.h"
 
 namespace d4r::hardware {
 namespace {
@@ -41,7 +43,28 @@ TEST_P(Hardware, ExecutorGivesTheRecordedAnswers) {
     EXPECT_EQ(answers.by_case.size(), cases.size()) << "cases have come or gone since the answers were recorded";
 }
 
-GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(Hardware);
+// A new driver's compiler may expand an instruction differently.
+TEST(GpuHardware, HopperStillGivesTheRecordedAnswers) {
+    const Case probe{.name = "probe", .arguments = {output("d", 4)}, .body = "ret;"};
+    try {
+        if (run_on_gpu({&probe}, {}).device.find("sm_90") == std::string::npos) {
+            GTEST_SKIP() << "the answers are those of a GPU with compute capability 9.0";
+        }
+    } catch (const Error& error) {
+        GTEST_SKIP() << error.what();
+    }
+    const test::ScratchFolder folder;
+    const test::ProcessResult recording =
+        test::run_process({test::build_path("tests/bin/d4r-hardware"), "record", "--answers", folder.path()});
+    ASSERT_EQ(recording.status, 0) << recording.output << recording.errors;
+    for (const Family* family : Family::all()) {
+        const Answers now = read_answers(folder / (family->name() + ".tsv"));
+        for (const auto& [name, answer] : read_answers(answers_file(family->name() + ".tsv")).by_case) {
+            EXPECT_EQ(now.by_case.at(name).digest, answer.digest) << family->name() << ": " << name;
+        }
+    }
+}
+
 INSTANTIATE_TEST_SUITE_P(Families, Hardware, testing::ValuesIn(Family::all()),
                          [](const auto& instance) { return instance.param->name(); });
 

@@ -258,7 +258,8 @@ Value decode_shift(Decoding& decoding) {
     const bool left = decoding.opcode() == Opcode::shl;
     const bool is_signed = ptx::is_signed(decoding.type());
     // ptxas cuts a constant count to the width of a 16-bit operand.
-    const Word count = decoding.literal(2).value_or(~Word{0}) & (ptx::bits_of(decoding.type()) == 16 ? 0xffff : ~Word{0});
+    const Word count =
+        decoding.literal(2).value_or(~Word{0}) & (ptx::bits_of(decoding.type()) == 16 ? 0xffff : ~Word{0});
     if (ptx::bits_of(decoding.type()) == 64) {
         if (left && count > 0 && count < 32) {
             return decoding.wide_step(lanewise<shift_pair_left_by>(), {decoding.source(1)}, {count});

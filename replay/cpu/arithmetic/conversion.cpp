@@ -317,7 +317,9 @@ private:
             case Type::e4m3x2: return decoding_.apply(lanewise<fp8_pair_from_f32<e4m3_format>>(), relu);
             case Type::e5m2x2: return decoding_.apply(lanewise<fp8_pair_from_f32<e5m2_format>>(), relu);
             case Type::tf32:
-                return how_.rounding == RoundingMode::nearest_away ? std::optional(decoding_.apply(lanewise<tf32_from_f32>(), {how_.keep_finite ? 0x2000U : 0U}))
+                return how_.rounding == RoundingMode::nearest_away
+                           ? std::optional(
+                                 decoding_.apply(lanewise<tf32_from_f32>(), {how_.keep_finite ? 0x2000U : 0U}))
                            : std::nullopt;
             case Type::u64:
             case Type::s64: return std::nullopt;

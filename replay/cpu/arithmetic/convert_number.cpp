@@ -83,7 +83,8 @@ std::uint64_t float_to_float(const Conversion& how, double value) {
         return converted_nan(how, value);
     }
     // Twice the value rounds to a full 24 bits where the value itself might round up from a subnormal's fewer.
-    if (how.flush && how.to == Type::f32 && std::fabs(decode_float(f32_format, encode_float(f32_format, 2 * value, how.rounding))) < 0x1p-125) {
+    if (how.flush && how.to == Type::f32 &&
+        std::fabs(decode_float(f32_format, encode_float(f32_format, 2 * value, how.rounding))) < 0x1p-125) {
         value = std::copysign(0.0, value);
     }
     return encode_float(float_format(how.to), value, how.rounding, overflow);

@@ -37,7 +37,8 @@ D4R_LANE Word evaluate_flushing(float a, float b = 0, float c = 0) {
 
 template <Formula Which, bool Flush, typename... Inputs>
 D4R_LANE Word compute_f32(Inputs... inputs) {
-    return Flush ? evaluate_flushing<Which>(as_float(flushed(inputs))...) : canonical(evaluate<Which>(as_float(inputs)...));
+    return Flush ? evaluate_flushing<Which>(as_float(flushed(inputs))...)
+                 : canonical(evaluate<Which>(as_float(inputs)...));
 }
 
 template <Formula Which, typename... Inputs>
@@ -253,15 +254,15 @@ Value decode_f64(Decoding& decoding) {
         case Opcode::sub: return rounded(f64_handler<Formula::difference>(), {a, decoding.source(2)});
         case Opcode::mul: return rounded(f64_handler<Formula::product>(), {a, decoding.source(2)});
         case Opcode::div: return rounded(f64_handler<Formula::quotient>(), {a, decoding.source(2)});
-        case Opcode::rcp:
-            return rounded(f64_handler<Formula::quotient>(), {decoding.constant(f64_format.one(), 2), a});
+        case Opcode::rcp: return rounded(f64_handler<Formula::quotient>(), {decoding.constant(f64_format.one(), 2), a});
         case Opcode::sqrt: return rounded(f64_handler<Formula::root, root_f64>(), {a});
         case Opcode::fma:
         case Opcode::mad: {
             // Which NaN wins depends on the factors' order, and ptxas puts a zero first and any other constant second.
             const bool exchanged = first_literal << 1 != 0 || decoding.literal(2).value_or(1) << 1 == 0;
             const Value b = decoding.source(2);
-            return rounded(f64_handler<Formula::fused, fuse_f64>(), {exchanged ? b : a, exchanged ? a : b, decoding.source(3)});
+            return rounded(f64_handler<Formula::fused, fuse_f64>(),
+                           {exchanged ? b : a, exchanged ? a : b, decoding.source(3)});
         }
         case Opcode::abs: return decoding.apply(lanewise<change_f64_sign<false>>());
         case Opcode::neg: return decoding.apply(lanewise<change_f64_sign<true>>());

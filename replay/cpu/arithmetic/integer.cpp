@@ -56,7 +56,8 @@ D4R_AVX2 void multiply_avx2(Warp& warp, const Operation& operation) {
     for (unsigned quarter = 0; quarter < 4; ++quarter) {
         const __m256i odd_a = _mm256_srli_epi64(a[quarter], 32);
         const __m256i odd_b = _mm256_srli_epi64(b[quarter], 32);
-        const __m256i even = Signed ? _mm256_mul_epi32(a[quarter], b[quarter]) : _mm256_mul_epu32(a[quarter], b[quarter]);
+        const __m256i even =
+            Signed ? _mm256_mul_epi32(a[quarter], b[quarter]) : _mm256_mul_epu32(a[quarter], b[quarter]);
         const __m256i odd = Signed ? _mm256_mul_epi32(odd_a, odd_b) : _mm256_mul_epu32(odd_a, odd_b);
         output[Wide ? quarter + 4 : quarter] = _mm256_blend_epi32(_mm256_srli_epi64(even, 32), odd, 0xaa);
         if (Wide) {

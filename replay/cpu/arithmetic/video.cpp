@@ -72,8 +72,9 @@ Word video_multiply_add(const Video& video, Word a, Word b, Word c) {
     const std::int64_t addend = as_signed(c);
     std::int64_t result = (video.negate_product ? -product : product) + (video.negate_addend ? -addend : addend);
     result += video.modifiers.has(Modifier::po) ? 1 : 0;
-    
-    const Part whole{.is_signed = element.a.is_signed || element.b.is_signed || video.negate_product || video.negate_addend};
+
+    const Part whole{.is_signed =
+                         element.a.is_signed || element.b.is_signed || video.negate_product || video.negate_addend};
     const int scale = video.modifiers.has(Modifier::shr7) ? 7 : video.modifiers.has(Modifier::shr15) ? 15 : 0;
     result = whole.is_signed ? result >> scale : static_cast<std::int64_t>(static_cast<std::uint64_t>(result) >> scale);
     return video.modifiers.has(Modifier::sat) ? std::clamp(result, whole.lowest(), whole.highest()) : result;

@@ -6,7 +6,7 @@
 namespace d4r::hardware {
 namespace {
 
-Bytes execute_case( const Case& test_case) {
+Bytes execute_case(const Case& test_case) {
     cpu::Program program({module_text({&test_case})}, {.fuse_multiply_adds = test_case.optimize});
     cpu::AddressSpace space;
     std::deque<Bytes> memory;
