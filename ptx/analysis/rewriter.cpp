@@ -17,6 +17,13 @@ void Rewriter::insert_before(std::uint32_t index, std::string_view mnemonic, std
     add_edit(index, 0, mnemonic, operands);
 }
 
+void Rewriter::insert_unguarded_before(std::uint32_t index, std::string_view mnemonic,
+                                       std::initializer_list<Operand> operands) {
+    add_edit(index, 0, mnemonic, operands);
+    edits_.back().instruction.guard = no_index;
+    edits_.back().instruction.guard_negated = false;
+}
+
 void Rewriter::replace(std::uint32_t index, std::string_view mnemonic, std::initializer_list<Operand> operands) {
     add_edit(index, 1, mnemonic, operands);
 }

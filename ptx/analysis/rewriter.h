@@ -19,6 +19,9 @@ public:
     // The mnemonic must be legal: "mul.rn.f32". A label before the instruction moves in front of what is inserted
     // before it. Insertions at one place keep their order, and are marked synthetic.
     void insert_before(std::uint32_t index, std::string_view mnemonic, std::initializer_list<Operand> operands);
+    // The same with no guard, so that a register that it writes is not live before it.
+    void insert_unguarded_before(std::uint32_t index, std::string_view mnemonic,
+                                 std::initializer_list<Operand> operands);
     void insert_after(std::uint32_t index, std::string_view mnemonic, std::initializer_list<Operand> operands);
     void replace(std::uint32_t index, std::string_view mnemonic, std::initializer_list<Operand> operands);
 

@@ -142,6 +142,9 @@ private:
             }
         } else if (!expected.braced) {
             reject("cannot be a vector");
+        } else if (instruction_.family == Family::texture && !expected.written && count == 4) {
+            // Offsets and gradients may be padded like coordinates.
+            operand.elements = operand.elements.first(expected.count);
         } else if (count != expected.count) {
             reject(text("must be a vector of {}, not {}", expected.count, count));
         }

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "ptx/analysis/approximations.h"
+#include "ptx/analysis/fusion.h"
 #include "replay/cpu/block.h"
 #include "replay/cpu/block_order.h"
 #include "replay/cpu/builtins.h"
@@ -59,6 +61,11 @@ void decode_function(KernelDecoding& kernel, std::uint32_t index) {
     if (!linked.function->problems.empty()) {
         const ptx::Problem& problem = linked.function->problems.front();
         fail("line {}: {}", problem.line, problem.message);
+    }
+    if (kernel.options.fuse_multiply_adds && kernel.options.numerics != Numerics::ieee) {
+        const ptx::Module& module = kernel.linker.module(linked.module);
+        decoded.source = &kernel.code.fused_functions.emplace_back(
+            ptx::fuse_multiply_adds(module, ptx::expand_approximations(module, *linked.function)));
     }
     Decoder(kernel, index, linked.module, *decoded.source).decode();
 }

@@ -4,7 +4,7 @@ target_compile_options(d4r_hardware_frame PRIVATE -O1)
 # Families register themselves and nothing refers to them, so they are linked as objects.
 d4r_sources_in(family_sources families)
 add_library(d4r_hardware_families OBJECT ${family_sources})
-target_link_libraries(d4r_hardware_families PUBLIC d4r_hardware_frame d4r_ptx)
+target_link_libraries(d4r_hardware_families PUBLIC d4r_hardware_frame d4r_ptx d4r_test_support)
 target_compile_options(d4r_hardware_families PRIVATE -Og)
 
 add_executable(d4r-hardware tool/main.cpp)
