@@ -123,6 +123,7 @@ struct Variable {
     std::uint64_t size = 0;          // in bytes; 0 for `.extern .shared .b8 dynamic[]`
     std::uint32_t alignment = 1;     // a power of two
     FunctionIndex owner = no_index;  // for parameters and for variables declared in a body
+    bool is_pointer = false;         // declared .ptr
     bool is_kernel_parameter = false;
     std::uint32_t argument_offset = 0;  // kernel parameters only
     Bytes initializer;                  // at most `size` bytes; the rest is zero

@@ -50,11 +50,10 @@ void skip_attribute(Lexer& lexer) {
 // All that stands before the name.
 Declaration parse_qualifiers(Lexer& lexer) {
     Declaration declaration;
-    bool describes_pointee = false;
     while (lexer.peek().kind == TokenKind::directive) {
         const Token token = lexer.next();
         if (is_space_directive(token.text)) {
-            declaration.space = describes_pointee ? declaration.space : token.text.substr(1);
+            declaration.space = declaration.is_pointer ? declaration.space : token.text.substr(1);
         } else if (const std::uint32_t bytes = bytes_of_type(token.text); bytes != 0) {
             declaration.type = token.text.substr(1);
             declaration.element_bytes = bytes;
@@ -64,11 +63,12 @@ Declaration parse_qualifiers(Lexer& lexer) {
                 throw SyntaxError(token.line,
                                   text(".align {} is not a power of two up to {}", alignment, largest_alignment));
             }
-            declaration.alignment = describes_pointee ? declaration.alignment : static_cast<std::uint32_t>(alignment);
+            declaration.alignment =
+                declaration.is_pointer ? declaration.alignment : static_cast<std::uint32_t>(alignment);
         } else if (is_one_of(token.text, {".v2", ".v4", ".v8"})) {
             declaration.vector_size = token.text[2] - '0';
         } else if (token.text == ".ptr") {
-            describes_pointee = true;
+            declaration.is_pointer = true;
         } else if (token.text == ".attribute") {
             skip_attribute(lexer);
         } else {

@@ -29,6 +29,7 @@ struct Declaration {
     std::uint32_t alignment = 1;
     std::uint64_t size = 0;
     bool is_array = false;
+    bool is_pointer = false;             // .ptr: a space and an alignment after it describe what it points to
     std::optional<std::uint32_t> range;  // name<range> declares name0, name1, ...
     Bytes initializer;
     std::vector<NamedAddress> addresses;

@@ -8,7 +8,7 @@ namespace d4r::ptx {
 // What the kernel does with the 8 bytes at one offset of its argument block.
 struct ArgumentUse {
     std::uint32_t offset = 0;
-    bool address = false;  // it is the base of a global or generic access
+    bool address = false;  // it is the base of a global or generic access, or is compared with one
     bool texture = false;
     bool surface = false;
     // Its value can also reach the results: it is stored, converted or multiplied. Null tests, alignment tests, and
@@ -26,7 +26,8 @@ struct ArgumentProvenance {
     std::vector<ArgumentUse> uses;          // ascending; words that the kernel never reads are absent
     std::uint32_t loaded_address_line = 0;  // an access through a pointer that came from memory
     std::uint32_t loaded_handle_line = 0;   // a texture or surface whose handle came from memory
-    // The argument block is indexed by a run-time value or its address escapes, so `uses` may lack some words.
+    // `uses` may be incomplete: the argument block is indexed by a run-time value, its address escapes, or an address
+    // or handle is put together in a way that the analysis cannot follow.
     std::uint32_t untracked_line = 0;
 };
 

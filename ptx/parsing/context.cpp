@@ -50,6 +50,7 @@ VariableIndex ModuleContext::declare_variable(Declaration declaration, Linkage l
                       .size = declaration.size,
                       .alignment = declaration.alignment,
                       .owner = owner,
+                      .is_pointer = declaration.is_pointer,
                       .line = declaration.line};
     auto first = static_cast<VariableIndex>(module.variables.size());
     const Symbol* const earlier = owner == no_index && !declaration.range ? scopes.find(variable.name).symbol : nullptr;
