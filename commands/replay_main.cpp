@@ -1,7 +1,8 @@
 // d4r-replay: replays an archive, and says whether the results are the recorded ones.
 #include "replay/replay.h"
 
-#include <cmath>
+#include <unistd.h>
+
 #include <filesystem>
 
 #include "commands/command_line.h"
@@ -114,7 +115,8 @@ int run_replay(const ReplayArguments& arguments) {
     const compare::Report report = replay::replay(options);
     progress.clear();
 
-    if (arguments.json != "-" && report.failure.empty()) {
+    const bool with_table = arguments.json != "-" && report.failure.empty();
+    if (with_table) {
         print(stdout, compare::text_report(report, {takes_colour(stdout), arguments.all}));
         std::fflush(stdout);
     }
@@ -125,10 +127,14 @@ int run_replay(const ReplayArguments& arguments) {
         write_file(arguments.json, bytes_of(compare::json_report(report)));
     }
     const compare::Judgement judgement = compare::judge(report);
-    if (judgement.verdict == compare::RunVerdict::error) {
+    if (judgement.verdict != compare::RunVerdict::error) {
+        return judgement.verdict == compare::RunVerdict::pass ? exit_pass : exit_fail;
+    }
+    // A terminal already shows the reason as the table's last line.
+    if (!with_table || isatty(STDOUT_FILENO) == 0) {
         fail("{}", judgement.reason);
     }
-    return judgement.verdict == compare::RunVerdict::pass ? exit_pass : exit_fail;
+    return exit_error;
 }
 
 }  // namespace

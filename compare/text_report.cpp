@@ -48,7 +48,9 @@ std::vector<std::string> difference_lines(const Resource& resource, const Differ
         lines.emplace_back("the replay left it unchanged");
     } else if (difference.stray_bytes == difference.written_bytes) {
         lines.emplace_back("the recorded launch left it unchanged");
-    } else if (difference.stray_bytes != 0 && !image) {
+    } else if (difference.stray_bytes * 2 >= difference.differing_bytes && !image) {
+        // A few are to be expected among other differences: wherever the recorded launch stored the value that it
+        // found.
         lines.push_back(text("{} outside what the recorded launch changed",
                              counted(difference.stray_bytes, "byte lies", "bytes lie")));
     }
@@ -186,7 +188,9 @@ private:
             note(text("{}: {}", d4r::name_of(flaw.kind), flaw.reason));
         }
         for (const Finding& finding : launch.findings) {
-            note(text("{}: {}", finding.kind, finding.message));
+            const auto place = [](Dimensions at) { return text("({}, {}, {})", at.x, at.y, at.z); };
+            note(text("line {}: block {}, thread {}: {}", finding.line, place(finding.block), place(finding.thread),
+                      finding.message));
         }
         for (const ResourceResult& result : launch.resources) {
             if (result.difference) {

@@ -1,9 +1,9 @@
 // Finds records by key: through the pages at the end of a finished archive, or else by scanning the file.
 #pragma once
 
-#include <compare>
 #include <map>
 #include <mutex>
+#include <tuple>
 
 #include "formats/archive/records.h"
 
@@ -15,7 +15,10 @@ struct IndexEntry {
     std::uint64_t minor = 0;
     std::uint64_t offset = 0;
 
-    friend auto operator<=>(const IndexEntry&, const IndexEntry&) = default;
+    friend bool operator==(const IndexEntry&, const IndexEntry&) = default;
+    friend bool operator<(const IndexEntry& left, const IndexEntry& right) {
+        return std::tie(left.major, left.minor, left.offset) < std::tie(right.major, right.minor, right.offset);
+    }
 };
 static_assert(sizeof(IndexEntry) == 24);
 

@@ -10,7 +10,7 @@ struct Json::Value {
         return json.dump(indent, ' ', false, nlohmann::json::error_handler_t::replace);
     }
 
-    nlohmann::ordered_json json;
+    nlohmann::ordered_json json = nlohmann::ordered_json::value_t::null;
 };
 
 Json::Json() : value_(std::make_unique<Value>()) {}

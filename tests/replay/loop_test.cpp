@@ -223,6 +223,19 @@ TEST_F(ReplayLoop, TakesTheFirstBackendThatStarts) {
     EXPECT_THAT(verdicts(), HasSubstr("has no --check"));
 }
 
+TEST_F(ReplayLoop, StartsAfreshForABackendWhoseAddressesAreTaken) {
+    record({"increment"});
+    options.backends[0].make = [this](const BackendOptions& wanted) {
+        if (wanted.may_restart) {
+            throw RestartWanted("taken");
+        }
+        return std::make_unique<ScriptedBackend>(tally);
+    };
+    EXPECT_EQ(verdicts(), "identical");
+    options.restart = [] { fail("restarted"); };
+    EXPECT_THAT(verdicts(), HasSubstr("restarted"));
+}
+
 TEST_F(ReplayLoop, SkipsFlawedLaunchesUnlessAllowed) {
     Launch raced = recording.next("increment", {{counter, incremented()}});
     raced.flaws = {{FlawKind::raced, "another stream"}};
