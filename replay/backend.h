@@ -11,6 +11,7 @@
 #include "formats/chunks.h"
 #include "formats/launch.h"
 #include "replay/cpu/numerics.h"
+#include "replay/native.h"
 
 namespace d4r::replay {
 
@@ -51,12 +52,15 @@ struct BackendOptions {
     bool check = false;
     // For one run(); 0: none. A back end may leave this to the replay, which kills its process a little later.
     std::chrono::milliseconds timeout{0};
+    std::string device;                  // an index from 0, or a part of a name; empty: the back end's own choice
+    std::filesystem::path cache_folder;  // for what a driver has compiled; empty: nothing is kept between processes
 };
 
 struct Capabilities {
     std::string device;         // for people: "NVIDIA H100 80GB HBM3"
     bool checks = false;        // honours BackendOptions::check
     bool has_numerics = false;  // honours BackendOptions::numerics
+    std::string target;         // what to compile for, as in CompileRequest
 };
 
 struct ModuleCode {
@@ -66,7 +70,7 @@ struct ModuleCode {
     };
 
     ModuleId id{};
-    Bytes image;  // PTX text (not always with a NUL at its end), a cubin or a fatbin
+    Bytes image;  // PTX text (not always with a NUL at its end), a cubin, a fatbin, SPIR-V or an AMD code object
     std::vector<Input> link_inputs;
     std::vector<Setting> jit_options;
     std::vector<Resource> globals;  // those of its variables that are among the expected resources
@@ -78,8 +82,9 @@ struct Dispatch {
     LaunchShape shape;
     std::vector<LaunchAttribute> attributes;
     std::vector<Setting> function_attributes;
-    Bytes arguments;                    // with recorded addresses and handles
-    std::vector<Parameter> parameters;  // empty where the layout is unknown; else within the arguments
+    Bytes arguments;                       // with recorded addresses and handles
+    std::vector<Parameter> parameters;     // empty where the layout is unknown; else within the arguments
+    std::optional<NativeSettings> native;  // present if the kernel is a replacement
 };
 
 // Dispatches that run in order, each after the one before has finished.
@@ -101,6 +106,7 @@ struct Finding {
 struct PlanOutcome {
     std::optional<double> seconds;  // of the dispatches alone, by the device's clock where there is one
     std::vector<Finding> findings;
+    std::vector<double> dispatch_seconds;  // one for each dispatch, or empty
 };
 
 // Chunk `index` of a resource, chunk_size() bytes long. An array's bytes are in the layout of ImageShape.
@@ -149,6 +155,13 @@ public:
     virtual void prepare(const Plan& plan) = 0;
     // Runs the plan that was prepared last, and waits for its end. Throws LaunchFault.
     virtual PlanOutcome run(const Plan& plan) = 0;
+
+    // Runs the plan that was prepared last `runs` times back to back, each time from the state that its resources
+    // have now, and leaves them in that state. Throws LaunchFault. A back end that cannot restore them on the device
+    // returns nothing; the caller then restores them itself, and takes the times of run().
+    virtual std::vector<PlanOutcome> time(const Plan& /*plan*/, unsigned /*runs*/) { return {}; }
+    // One for each dispatch of the plan that was prepared last, or none at all.
+    virtual std::vector<KernelFigures> figures(const Plan& /*plan*/) { return {}; }
 };
 
 // Throws Error, with the way out, where the back end has no device.
