@@ -62,7 +62,7 @@ struct Fragments {
 // The plain model, for every product and every input.
 void multiply(const Product& product, const Fragments& fragments);
 
-// Gives the bits of `multiply`, which it calls for inputs that are not finite or are far from 1.
+// Gives the bits of `multiply`, which it calls for inputs that are very far from 1.
 using VectorProduct = void (*)(const Product& product, const Fragments& fragments);
 // Null if the product or the processor has no vector code.
 VectorProduct vector_product(const Product& product);
