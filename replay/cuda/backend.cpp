@@ -214,9 +214,15 @@ private:
         const std::vector<Placement> placements = placements_in(plan);
         std::vector<DeviceRange> moved;
         for (const Placement& placement : placements) {
-            if (placement.has_moved()) {
-                moved.push_back({raw(placement.resource->address), placement.resource->size});
+            if (!placement.has_moved() || placement.resource->size == 0) {
+                continue;
             }
+            // A pointer just past its end counts too, unless that is where another resource starts.
+            const Resource& resource = *placement.resource;
+            const bool has_neighbour = std::any_of(placements.begin(), placements.end(), [&](const Placement& other) {
+                return other.resource->address == resource.address + resource.size;
+            });
+            moved.push_back({raw(resource.address), resource.size + (has_neighbour ? 0 : 1)});
         }
         for (const Placement& holder : placements) {
             const auto offset = scanner_.first_pointer_into(moved, {raw(holder.address), holder.resource->size});

@@ -10,8 +10,11 @@ namespace {
 
 // The size of NVIDIA's table of objects. Larger handles are pointers, which no placeholder can bring about.
 constexpr std::uint64_t highest_counted_handle = 1 << 20;
-// A freed handle comes round again only when the newest part of that table is full.
-constexpr std::uint64_t longest_wait_for_reuse = 1 << 16;
+// A handle that is freed far behind the newest one comes round again only when the table, which grows by 65,536 entries
+// at a time, is full.
+constexpr std::uint64_t longest_wait_for_reuse = 2 << 16;
+// The driver takes handles for itself when it copies arrays, so those that programs usually have are held before that.
+constexpr std::uint64_t handles_held_from_the_start = 192;
 
 // Fills in the fields that the 2D and 3D descriptions of a copy have in common.
 template <typename Copy>
@@ -168,27 +171,42 @@ OwnedTexture ImageObjects::create_texture(const ImageDescription& description,
     return {driver_, handle};
 }
 
+ImageObjects::ImageObjects(const Driver& driver)
+    : driver_(driver), placeholder_array_(driver, {.texel = {ChannelFormat::float32, 1}, .width = 1, .height = 1}) {
+    add_placeholders(handles_held_from_the_start);
+}
+
+std::uint64_t ImageObjects::add_placeholder() {
+    OwnedTexture placeholder = create_texture({}, placeholder_array_.describe(ImageStorage::array, 0));
+    const std::uint64_t handle = placeholder.get();
+    placeholders_[handle] = std::move(placeholder);
+    handles_can_be_chosen_ = handle <= highest_counted_handle;
+    return handle;
+}
+
+void ImageObjects::add_placeholders(std::uint64_t count) {
+    for (std::uint64_t added = 0; added < count && handles_can_be_chosen_; ++added) {
+        add_placeholder();
+    }
+}
+
+void ImageObjects::free_placeholder(std::uint64_t handle) {
+    placeholders_.erase(handle);
+    D4R_CHECK(driver_, cuCtxSynchronize);  // Only then does the driver take freed handles back.
+}
+
 void ImageObjects::make_next_handle(std::uint64_t wanted) {
     const bool is_taken = std::any_of(bound_.begin(), bound_.end(),
                                       [wanted](const auto& entry) { return raw(entry.second.handle()) == wanted; });
     if (wanted == 0 || wanted > highest_counted_handle || is_taken || !handles_can_be_chosen_) {
         return;
     }
-    if (!placeholder_array_) {
-        placeholder_array_.emplace(driver_, ImageShape{.texel = {ChannelFormat::float32, 1}, .width = 1, .height = 1});
-    }
-    const CUDA_RESOURCE_DESC resource = placeholder_array_->describe(ImageStorage::array, 0);
-    placeholders_.erase(wanted);
-    for (std::uint64_t tries = 0; tries < wanted + longest_wait_for_reuse; ++tries) {
-        OwnedTexture placeholder = create_texture({}, resource);
-        const std::uint64_t handle = placeholder.get();
-        if (handle == wanted) {
-            return;  // Freed again, it is the next to be handed out.
+    free_placeholder(wanted);
+    for (std::uint64_t tries = 0; tries < wanted + longest_wait_for_reuse && handles_can_be_chosen_; ++tries) {
+        if (add_placeholder() == wanted) {
+            free_placeholder(wanted);
+            return;
         }
-        if (handle > highest_counted_handle) {
-            break;
-        }
-        placeholders_[handle] = std::move(placeholder);
     }
     handles_can_be_chosen_ = false;
     placeholders_.clear();
@@ -212,7 +230,12 @@ ObjectHandle ImageObjects::bind(const ImageObject& object, const CUDA_RESOURCE_D
 }
 
 void ImageObjects::unbind_all_over(ResourceId resource) {
-    std::erase_if(bound_, [resource](const auto& entry) { return entry.second.object.resource == resource; });
+    const std::size_t freed =
+        std::erase_if(bound_, [resource](const auto& entry) { return entry.second.object.resource == resource; });
+    if (freed != 0) {
+        D4R_CHECK(driver_, cuCtxSynchronize);
+        add_placeholders(freed);
+    }
 }
 
 }  // namespace d4r::replay::cuda

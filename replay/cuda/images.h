@@ -38,7 +38,8 @@ CUDA_RESOURCE_DESC describe_buffer(const ImageDescription& description, CUdevice
 // one gets the recorded value, and that one makes way for the real object.
 class ImageObjects {
 public:
-    explicit ImageObjects(const Driver& driver) : driver_(driver) {}
+    // Must come before any array is copied.
+    explicit ImageObjects(const Driver& driver);
 
     // Returns the handle that the object has here, which is the recorded one wherever the driver allows.
     ObjectHandle bind(const ImageObject& object, const CUDA_RESOURCE_DESC& resource);
@@ -53,11 +54,14 @@ private:
         ObjectHandle handle() const { return ObjectHandle{texture ? texture.get() : surface.get()}; }
     };
 
+    std::uint64_t add_placeholder();
+    void add_placeholders(std::uint64_t count);
+    void free_placeholder(std::uint64_t handle);
     void make_next_handle(std::uint64_t wanted);
     OwnedTexture create_texture(const ImageDescription& description, const CUDA_RESOURCE_DESC& resource) const;
 
     const Driver& driver_;
-    std::optional<DeviceArray> placeholder_array_;
+    DeviceArray placeholder_array_;
     std::map<std::uint64_t, OwnedTexture> placeholders_;
     std::map<ObjectHandle, Bound> bound_;  // by recorded handle
     bool handles_can_be_chosen_ = true;

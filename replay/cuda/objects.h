@@ -15,8 +15,9 @@ public:
     Owned(const Driver& driver, Handle handle) : driver_(&driver), handle_(handle) {}
     Owned(Owned&& other) noexcept : driver_(std::exchange(other.driver_, nullptr)), handle_(other.handle_) {}
     Owned& operator=(Owned&& other) noexcept {
-        std::swap(driver_, other.driver_);
-        std::swap(handle_, other.handle_);
+        Owned previous(std::move(other));
+        std::swap(driver_, previous.driver_);
+        std::swap(handle_, previous.handle_);
         return *this;
     }
     ~Owned() {

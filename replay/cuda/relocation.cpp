@@ -41,11 +41,10 @@ const MovedObject* moved_object(const Dispatch& dispatch, std::uint32_t offset, 
     return found != objects.end() && is_within_one_parameter(dispatch, offset) ? &*found : nullptr;
 }
 
-ptx::ArgumentUse use_at(const ptx::ArgumentProvenance& provenance, std::uint32_t offset, bool& is_read) {
+ptx::ArgumentUse use_at(const ptx::ArgumentProvenance& provenance, std::uint32_t offset) {
     const auto found = std::find_if(provenance.uses.begin(), provenance.uses.end(),
                                     [offset](const ptx::ArgumentUse& use) { return use.offset == offset; });
-    is_read = found != provenance.uses.end();
-    return is_read ? *found : ptx::ArgumentUse{};
+    return found != provenance.uses.end() ? *found : ptx::ArgumentUse{};
 }
 
 enum class SiteKind { address, handle };
@@ -62,8 +61,7 @@ bool is_proven(const KernelFlow& flow, std::uint32_t offset, SiteKind kind, cons
         throw refusal(flow.obstacle);
     }
     const ptx::ArgumentProvenance& provenance = *flow.provenance;
-    bool is_read = false;
-    const ptx::ArgumentUse use = use_at(provenance, offset, is_read);
+    const ptx::ArgumentUse use = use_at(provenance, offset);
     const bool is_handle = use.texture || use.surface;
     if (kind == SiteKind::address ? use.address : is_handle) {
         if (use.data) {
@@ -74,11 +72,11 @@ bool is_proven(const KernelFlow& flow, std::uint32_t offset, SiteKind kind, cons
     if (provenance.untracked_line != 0) {
         throw refusal(text("the arguments' flow is lost at PTX line {}", provenance.untracked_line));
     }
-    if (kind == SiteKind::address && is_read && !is_handle) {
-        if (use.maybe_address || !use.data) {
+    if (kind == SiteKind::address && !is_handle) {
+        if (use.maybe_address) {
             throw refusal("the kernel's data flow does not show whether it is an address or an integer");
         }
-        if (provenance.loaded_address_line != 0) {
+        if (use.data && provenance.loaded_address_line != 0) {
             throw refusal(text("it may be stored, and loaded again for PTX line {}", provenance.loaded_address_line));
         }
     }

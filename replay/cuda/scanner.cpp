@@ -100,14 +100,14 @@ words:
     add.u64 %t, %data, %at;
     ld.global.u64 %word, [%t];
     sub.u64 %t, %word, %hull_start;
-    setp.gt.u64 %p, %t, %hull_size;
+    setp.ge.u64 %p, %t, %hull_size;
     @%p bra next;
     add.u64 %entry, %table, 24;
 targets:
     ld.global.u64 %start, [%entry];
     ld.global.u64 %length, [%entry+8];
     sub.u64 %t, %word, %start;
-    setp.le.u64 %p, %t, %length;
+    setp.lt.u64 %p, %t, %length;
     @%p bra found;
     add.u64 %entry, %entry, 16;
     setp.lt.u64 %p, %entry, %table_end;

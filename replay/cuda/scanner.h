@@ -18,7 +18,7 @@ public:
 
     // The chunks in which the range differs from its shadow, byte for byte. Brings the shadow up to date.
     std::vector<std::uint64_t> changed_chunks(DeviceRange range, CUdeviceptr shadow);
-    // The offset of the first aligned 8-byte word whose value is in one of the targets, or just past its end.
+    // The offset of the first aligned 8-byte word whose value is in one of the targets.
     std::optional<std::uint64_t> first_pointer_into(std::span<const DeviceRange> targets, DeviceRange range);
 
 private:

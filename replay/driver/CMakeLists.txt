@@ -19,7 +19,7 @@ function(d4r_add_software_driver name)
     target_link_libraries(${name} PRIVATE d4r_software_driver_objects)
     # Stream threads outlive dlclose and exit, so the library stays mapped and its statics are never destroyed.
     target_link_options(${name} PRIVATE
-        "LINKER:-Bsymbolic,-z,nodelete,--wrap=__cxa_atexit,--version-script=${arg_EXPORTS}")
+        "LINKER:-Bsymbolic,-z,defs,-z,nodelete,--wrap=__cxa_atexit,--version-script=${arg_EXPORTS}")
     set_target_properties(${name} PROPERTIES
         OUTPUT_NAME cuda LIBRARY_OUTPUT_DIRECTORY "${arg_FOLDER}" LINK_DEPENDS "${arg_EXPORTS}")
 endfunction()

@@ -95,10 +95,11 @@ struct QueuedKernel {
     }
 
     void operator()() const {
-        const cpu::RunOptions options{
+        cpu::RunOptions options{
             .threads = device.kernel_threads,
             .multiprocessors = multiprocessor_count,
             .print = [](std::string_view printed) { std::fwrite(printed.data(), 1, printed.size(), stdout); }};
+        options.patience = {};  // The host or another stream may yet change what a kernel polls.
         try {
             program->run(name, shape, arguments, reach_now()->space, options);
         } catch (const cpu::KernelFault& fault) {

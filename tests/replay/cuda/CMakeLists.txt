@@ -1,0 +1,2 @@
+d4r_add_tests(d4r_cuda_backend_tests FOLDERS . USES d4r_cuda_backend NEEDS d4r_software_driver d4r_zluda_profile)
+set_target_properties(d4r_cuda_backend_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
