@@ -24,7 +24,7 @@ void Checker::start_block() {
     block_start_ = ++now_;
     last_full_barrier_ = now_;
     word_clocks_.clear();
-    exits_.clear();
+    paths_.assign(lane_clocks_.size(), {});
     found_.clear();
     for (unsigned thread = 0; thread < async_copies_.size(); ++thread) {
         for (const std::vector<Span>& group : async_copies_[thread].groups) {
@@ -236,6 +236,9 @@ void Checker::arrive_at_barrier(const WarpState& state, unsigned number) {
     const Code& code = block_.code();
     const Step& first = code.steps[state.groups.front().step];
     for (const LaneGroup& group : state.groups) {
+        for (const unsigned lane : Lanes(group.lanes)) {
+            paths_[state.warp->index() * warp_size + lane] = {.last_barrier = group.step};
+        }
         const Step& step = code.steps[group.step];
         if (&step != &first && code.barriers[step.target].aligned) {
             report_at(Finding::Kind::divergent_barrier, step.line,
@@ -258,9 +261,9 @@ void Checker::release_barrier(const std::vector<WarpState>& warps, unsigned numb
     }
 }
 
-void Checker::note_exit(const Warp& warp, std::uint32_t step, LaneMask lanes) {
-    if (std::none_of(exits_.begin(), exits_.end(), [&](const auto& exit) { return exit.first == step; })) {
-        exits_.emplace_back(step, warp.index() * warp_size + *Lanes(lanes));
+void Checker::note_work(const Warp& warp, std::uint32_t step) {
+    for (const unsigned lane : Lanes(warp.active())) {
+        paths_[warp.index() * warp_size + lane].last_work = step;
     }
 }
 
@@ -284,12 +287,14 @@ void Checker::check_divergence(const std::vector<WarpState>& warps, std::uint32_
                       text("the whole block must reach this barrier, and other warps are at line {}", first.line));
         }
     }
-    for (const auto& [index, thread] : exits_) {
-        const Step& last = code.steps[index];
-        if (last.guarded == Guarded::nothing && (last.effects & effect_stores) != 0 &&
-            steps_after(first_index)[index]) {
+    for (unsigned thread = 0; thread < paths_.size(); ++thread) {
+        const auto [last_barrier, last_work] = paths_[thread];
+        if (last_work != ptx::no_index && last_barrier != first_index && code.steps[last_work].rank > first.rank &&
+            steps_after(first_index)[last_work]) {
             report_at(Finding::Kind::divergent_barrier, first.line, thread,
-                      text("the thread went round this barrier, on to line {}, while others waited at it", last.line));
+                      text("the thread went round this barrier, on to line {}, while others waited at it",
+                           code.steps[last_work].line));
+            return;
         }
     }
 }

@@ -25,6 +25,8 @@ public:
 
     // Called before the access takes place.
     void note_access(const Operation& operation, unsigned thread, const Access& access, const Resolved& resolved);
+    // Once the writes that have been noted have taken place, reports those that conflict and changed something.
+    void judge_suspects();
     // Turns the write that was noted last into a cp.async, which no thread may touch until it has been waited for.
     void note_async_copy(unsigned thread);
     void commit_async_copies(unsigned thread);
@@ -34,7 +36,8 @@ public:
     void synchronise_lanes(const Warp& warp, LaneMask lanes);
     void arrive_at_barrier(const WarpState& state, unsigned number);
     void release_barrier(const std::vector<WarpState>& warps, unsigned number, std::uint32_t waiting, bool is_everyone);
-    void note_exit(const Warp& warp, std::uint32_t step, LaneMask lanes);
+    // The active lanes have stored something in this step.
+    void note_work(const Warp& warp, std::uint32_t step);
 
 private:
     using Time = std::uint64_t;
@@ -64,6 +67,11 @@ private:
         std::uint32_t address = 0;
         std::byte before{};
     };
+    // Steps, or no_index.
+    struct Path {
+        std::uint32_t last_barrier = ptx::no_index;
+        std::uint32_t last_work = ptx::no_index;  // since that barrier
+    };
     struct AsyncCopies {
         std::vector<Span> uncommitted;
         std::deque<std::vector<Span>> groups;
@@ -74,7 +82,6 @@ private:
     bool conflicts(const Touch& earlier, const Touch& touch) const;
     void note_shared(const Touch& touch, const Access& access, Span span);
     void report_race(const Touch& earlier, bool earlier_wrote, const Touch& touch, bool writes, std::uint32_t address);
-    void judge_suspects();
     void publish(unsigned warp, Clock& object);
     void learn(unsigned warp, const Clock& object);
     void check_divergence(const std::vector<WarpState>& warps, std::uint32_t waiting);
@@ -91,8 +98,8 @@ private:
     std::unordered_map<const std::byte*, Clock> word_clocks_;  // of the words that have had strong accesses
     std::vector<Suspect> suspects_;
     Span last_write_;
-    std::vector<AsyncCopies> async_copies_;                  // by thread
-    std::vector<std::pair<std::uint32_t, unsigned>> exits_;  // the step and one of the threads
+    std::vector<AsyncCopies> async_copies_;  // by thread
+    std::vector<Path> paths_;                // by thread
     std::unordered_map<std::uint32_t, std::vector<bool>> steps_after_;
     Bytes scratch_;
     std::set<std::pair<std::uint32_t, Finding::Kind>> found_;

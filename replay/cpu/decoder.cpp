@@ -8,6 +8,7 @@
 #include "replay/cpu/block.h"
 #include "replay/cpu/block_order.h"
 #include "replay/cpu/builtins.h"
+#include "replay/cpu/checker.h"
 #include "replay/cpu/families.h"
 #include "replay/cpu/observer.h"
 #include "replay/cpu/windows.h"
@@ -45,6 +46,10 @@ void call_observer(Warp& warp, const Operation& operation) {
     } else {
         observer.before(execution);
     }
+}
+
+void note_work(Warp& warp, const Operation& operation) {
+    warp.block().checker()->note_work(warp, static_cast<std::uint32_t>(operation.immediate));
 }
 
 void decode_function(KernelDecoding& kernel, std::uint32_t index) {
@@ -117,7 +122,7 @@ std::unique_ptr<const Code> decode_kernel(const Linker& linker, std::uint32_t ke
     code->staging = kernel.file.fresh_rows(most_collective_operands);
     code->local_bytes = local_bytes_needed(kernel);
     for (std::size_t index = 0; index < code->operations.size(); ++index) {
-        code->operations[index].slots = code->operand_slots.data() + kernel.first_slots[index];
+        code->operations[index].slots = code->operand_slots.data() + kernel.slot_starts[index];
     }
     for (const CallSite& call : code->calls) {
         if (call.callee != ptx::no_index && !code->functions[call.callee].refusal.empty()) {
@@ -308,9 +313,8 @@ void Decoder::decode_instruction() {
     }
     step_.instructions += instruction.synthetic ? 0 : 1;
     step_.line = instruction.line;
-    if (observed || !is_unused(instruction)) {
-        dispatch(instruction);
-    }
+    is_unused_ = !observed && is_arithmetic(instruction) && !instruction.has(ptx::Modifier::cc) && !has_used_result();
+    dispatch(instruction);
     // Instructions with one guard share a step, unless one of them changes the guard or ends its life.
     if (step_guard_ && instruction.is_guarded()) {
         bool changes_guard = observed || liveness_.ranges[instruction.guard].last == position_;
@@ -329,11 +333,6 @@ void Decoder::decode_instruction() {
     for (auto index = first_to_end_[position_]; index != ptx::no_index; index = registers_[index].next_to_end) {
         file_.release(registers_[index].value);
     }
-}
-
-// Whether the instruction only computes registers that nothing reads, as a multiplication does once it is fused.
-bool Decoder::is_unused(const ptx::Instruction& instruction) const {
-    return is_arithmetic(instruction) && !instruction.has(ptx::Modifier::cc) && !has_used_result();
 }
 
 bool Decoder::has_used_result() const {
@@ -380,15 +379,21 @@ void Decoder::observe(bool after) {
 void Decoder::append(Handler handler, Values outputs, Values inputs, const Details& details) {
     code_.operations.push_back({handler.entry, nullptr, details.immediate, details.data});
     code_.origins.push_back({instruction_, function_index_});
-    kernel_.first_slots.push_back(static_cast<std::uint32_t>(code_.operand_slots.size()));
+    kernel_.slot_starts.push_back(static_cast<std::uint32_t>(code_.operand_slots.size()));
     for (const Values& values : {outputs, inputs}) {
         for (const Value value : values) {
             code_.operand_slots.push_back(slot(value));
         }
     }
+    auto& first_slots = code_.operations.back().first_slots;
+    std::copy_n(code_.operand_slots.begin() + kernel_.slot_starts.back(),
+                std::min(first_slots.size(), outputs.size() + inputs.size()), first_slots.begin());
 }
 
 void Decoder::emit(Handler handler, Values outputs, Values inputs, const Details& details) {
+    if (is_unused_ && handler.lanewise) {
+        return;
+    }
     if (step_guard_ != guard_) {
         if (step_.end > step_.first) {
             close_step(Control::next);
@@ -430,6 +435,9 @@ void Decoder::emit_barrier(const BarrierSite& site) {
 }
 
 void Decoder::add_effect(std::uint8_t effect) {
+    if (checked() && effect == effect_stores && (step_.effects & effect) == 0) {
+        emit(plain<note_work>(), {}, {}, {.immediate = code_.steps.size()});
+    }
     step_.effects |= effect;
 }
 

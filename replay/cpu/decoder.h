@@ -19,7 +19,7 @@ struct KernelDecoding {
     Instrumentation instrumentation;
     Code& code;
     RegisterFile file{code};
-    std::vector<std::uint32_t> first_slots{};  // by operation, into Code::operand_slots
+    std::vector<std::uint32_t> slot_starts{};  // by operation, into Code::operand_slots
     bool uses_alloca = false;
 };
 
@@ -96,7 +96,6 @@ private:
     void decode_prologue();
     void decode_instruction();
     void dispatch(const ptx::Instruction& instruction);
-    bool is_unused(const ptx::Instruction& instruction) const;
     void observe(bool after);
     void append(Handler handler, Values outputs, Values inputs, const Details& details);
     void open_step();
@@ -141,6 +140,7 @@ private:
     std::uint32_t position_ = 0;
     const ptx::Instruction* instruction_ = nullptr;
     std::optional<Guard> guard_;
+    bool is_unused_ = false;  // it only computes what nothing reads, as a multiplication does once it is fused
     std::vector<Value> temporaries_;
     std::vector<Extension> extensions_;
 

@@ -108,12 +108,21 @@ constexpr std::index_sequence_for<Inputs...> input_indices(Result (*)(Inputs...)
     return {};
 }
 
+template <std::size_t Index>
+[[gnu::always_inline]] inline std::uint32_t* operand_row(Warp& warp, const Operation& operation) {
+    if constexpr (Index < std::tuple_size_v<decltype(operation.first_slots)>) {
+        return warp.row(operation.first_slots[Index]);
+    } else {
+        return warp.row(operation.slots[Index]);
+    }
+}
+
 template <auto Function, typename Result, typename... Inputs, std::size_t... Index>
 [[gnu::always_inline]] inline void map_lanes(Warp& warp, const Operation& operation, Result (*)(Inputs...),
                                              std::index_sequence<Index...>) {
-    std::uint32_t* const output = warp.row(operation.slots[0]);
+    std::uint32_t* const output = operand_row<0>(warp, operation);
     const std::uint32_t* const inputs[] = {
-        (std::is_same_v<Inputs, Immediate> ? nullptr : warp.row(operation.slots[Index + 1]))...};
+        (std::is_same_v<Inputs, Immediate> ? nullptr : operand_row<Index + 1>(warp, operation))...};
     const std::uint64_t immediate = operation.immediate;
     D4R_EACH_LANE
     for (unsigned lane = 0; lane < warp_size; ++lane) {

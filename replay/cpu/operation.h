@@ -1,6 +1,7 @@
 // The decoded form of a kernel: operations that each do one thing for all 32 lanes of a warp.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 namespace d4r::cpu {
@@ -46,6 +47,8 @@ struct Operation {
     const Slot* slots = nullptr;  // the outputs, then the inputs, in the order given to Builder::emit
     std::uint64_t immediate = 0;  // the family's own: modifiers, an offset
     const void* side_data = nullptr;
+    // A copy of the first slots. Reading these saves the simplest handlers a fifth of their time.
+    std::array<Slot, 4> first_slots{};
 
     template <typename Data>
     const Data& data() const {

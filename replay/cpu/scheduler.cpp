@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "replay/cpu/checker.h"
 #include "replay/cpu/handlers.h"
 #include "replay/cpu/lane_masks.h"
 
@@ -229,7 +228,7 @@ void Scheduler::steer(std::uint32_t index, LaneMask lanes) {
         }
         case Control::call: call(index, lanes); break;
         case Control::return_to_caller: return_from(step, lanes); return;
-        case Control::exit: exit_lanes(index, lanes); return;
+        case Control::exit: exit_lanes(lanes); return;
         case Control::converge:
             park({index, lanes, Wait::converge});
             release_converged();
@@ -268,10 +267,7 @@ void Scheduler::give_way(LaneGroup running) {
     park(running);
 }
 
-void Scheduler::exit_lanes(std::uint32_t index, LaneMask lanes) {
-    if (Checker* const checker = block_.checker()) {
-        checker->note_exit(warp_, index, lanes);
-    }
+void Scheduler::exit_lanes(LaneMask lanes) {
     state_.live &= ~lanes;
     if (state_.live == 0) {
         block_.note_warp_exited();
@@ -336,6 +332,7 @@ void Scheduler::run_collective(const Step& step, LaneMask ready) {
     }
     Operation staged = code_.operations[step.end];
     staged.slots = staging.data();
+    std::copy_n(staging.begin(), staged.first_slots.size(), staged.first_slots.begin());
     warp_.active_ = ready;
     staged.entry(warp_, &staged, &staged + 1);
 

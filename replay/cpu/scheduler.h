@@ -27,7 +27,7 @@ private:
     void steer(std::uint32_t index, LaneMask lanes);
     void give_way(LaneGroup running);
     void park(LaneGroup group);
-    void exit_lanes(std::uint32_t index, LaneMask lanes);
+    void exit_lanes(LaneMask lanes);
     void release_converged();
     void release_collectives();
     void run_collective(const Step& step, LaneMask ready);

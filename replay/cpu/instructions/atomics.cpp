@@ -36,7 +36,10 @@ std::uint64_t add_doubles(std::uint64_t old, std::uint64_t operand, bool is_shar
     constexpr std::uint64_t quiet = std::uint64_t{1} << 51;
     constexpr std::uint64_t invalid = 0xfff8000000000000;
     if (f64_format.is_nan(old) || f64_format.is_nan(operand)) {
-        return (f64_format.is_nan(operand) ? operand : old) | (is_shared ? quiet : 0);
+        // The cache's adder passes a NaN on untouched, and the two prefer different operands.
+        return is_shared                    ? (f64_format.is_nan(old) ? old : operand) | quiet
+               : f64_format.is_nan(operand) ? operand
+                                            : old;
     }
     const double sum = std::bit_cast<double>(old) + std::bit_cast<double>(operand);
     return std::isnan(sum) ? invalid : std::bit_cast<std::uint64_t>(sum);

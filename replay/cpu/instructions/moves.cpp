@@ -22,22 +22,27 @@ std::uint32_t shift_down(std::uint32_t word, Immediate bits) {
     return word >> static_cast<std::uint32_t>(bits);
 }
 
-bool has_tag(std::uint32_t high_word, Immediate tag) {
-    return high_word == static_cast<std::uint32_t>(tag);
-}
-
-bool is_global_address(std::uint32_t high_word) {
-    return high_word != raw(WindowTag::shared) && high_word != raw(WindowTag::local);
-}
-
-void test_constant_address(Warp& warp, const Operation& operation) {
-    const LaunchState& launch = warp.block().launch();
-    for (const unsigned lane : Lanes(warp.active())) {
-        const std::uint64_t address = warp.pair(operation.slots[1], lane);
-        bool is_inside = false;
-        for (const ConstantVariable& variable : launch.code.constant_variables) {
-            is_inside |= address - raw(launch.globals[variable.global]) < variable.size;
+ptx::Space space_of(const LaunchState& launch, std::uint64_t address) {
+    switch (window_tag(address)) {
+        case WindowTag::shared: return ptx::Space::shared;
+        case WindowTag::local: return ptx::Space::local;
+        case WindowTag::param: return ptx::Space::param;
+        default: break;
+    }
+    for (const ConstantVariable& variable : launch.code.constant_variables) {
+        if (address - raw(launch.globals[variable.global]) < variable.size) {
+            return ptx::Space::constant;
         }
+    }
+    return ptx::Space::global;
+}
+
+// The immediate is the space. The window of the arguments lies within the global one.
+void test_space(Warp& warp, const Operation& operation) {
+    const auto wanted = static_cast<ptx::Space>(operation.immediate);
+    for (const unsigned lane : Lanes(warp.active())) {
+        const ptx::Space space = space_of(warp.block().launch(), warp.pair(operation.slots[1], lane));
+        const bool is_inside = space == wanted || (space == ptx::Space::param && wanted == ptx::Space::global);
         warp.row(operation.slots[0])[lane] = is_inside ? all_lanes : 0;
     }
 }
@@ -98,20 +103,6 @@ void decode_cvta(Decoder& decoder, const ptx::Instruction& instruction) {
     }
 }
 
-void decode_isspacep(Decoder& decoder, const ptx::Instruction& instruction) {
-    const ptx::Space space = instruction.space();
-    const Value address = decoder.source(instruction.operands[1]);
-    const Value result = decoder.destination(instruction.operands[0]);
-    if (space == ptx::Space::constant) {
-        decoder.emit(plain<test_constant_address>(), {result}, {address});
-    } else if (space == ptx::Space::global) {
-        // The windows of constants and of arguments lie within the global one.
-        decoder.emit(scalar<is_global_address>(), {result}, {address.high_word()});
-    } else {
-        decoder.emit(scalar<has_tag>(), {result}, {address.high_word()}, {.immediate = raw(tag_of(space))});
-    }
-}
-
 }  // namespace
 
 std::vector<Value> pack_rows(Decoder& decoder, std::span<const ptx::Operand> elements) {
@@ -155,7 +146,8 @@ void decode_move(Decoder& decoder, const ptx::Instruction& instruction) {
     } else if (instruction.opcode == ptx::Opcode::cvta) {
         decode_cvta(decoder, instruction);
     } else {
-        decode_isspacep(decoder, instruction);
+        decoder.emit(plain<test_space>(), {decoder.destination(instruction.operands[0])},
+                     {decoder.source(instruction.operands[1])}, {.immediate = raw(instruction.space())});
     }
 }
 

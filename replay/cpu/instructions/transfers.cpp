@@ -1,6 +1,7 @@
 // Loads and stores: lane by lane in portable code, and in AVX2 with whole vectors where the addresses allow.
 #include "replay/cpu/instructions/transfers.h"
 
+#include "replay/cpu/checker.h"
 #include "replay/cpu/lane_offsets.h"
 
 namespace d4r::cpu {
@@ -68,17 +69,34 @@ template <unsigned Size>
     }
 }
 
-// Where lanes write to one address the hardware keeps the lowest lane's value, so that one goes last.
+// Where lanes write to one address, the hardware keeps the value of the lowest lane in the last 128 bytes' worth of
+// lanes. Stores in this order do the same.
+template <unsigned Size>
+constexpr unsigned lane_in_store_order(unsigned turn) {
+    return turn ^ (std::min(warp_size, row_bytes / Size) - 1);
+}
+
 template <unsigned Size>
 [[gnu::noinline]] void store_by_lane(Warp& warp, const Operation& operation) {
     LanePointers pointers;
     const LaneMask active = warp.active();
-    locate(warp, operation, operation.slots[0], operation.data<Access>(), active, pointers);
+    const auto& access = operation.data<Access>();
+    // The checker must see each lane's bytes land before the next lane's.
+    Checker* const checker = warp.block().checker();
+    locate(warp, operation, operation.slots[0], access, checker == nullptr ? active : 0, pointers);
     const RowPointers<Size> rows = row_pointers<Size>(warp, operation.slots + 1);
-    for (unsigned lane = warp_size; lane-- > 0;) {
-        if ((active & lane_bit(lane)) != 0) {
-            store_lane<Size>(rows, lane, pointers[lane]);
+    for (unsigned turn = 0; turn < warp_size; ++turn) {
+        const unsigned lane = lane_in_store_order<Size>(turn);
+        if ((active & lane_bit(lane)) == 0) {
+            continue;
         }
+        if (checker == nullptr) {
+            store_lane<Size>(rows, lane, pointers[lane]);
+            continue;
+        }
+        const std::uint64_t address = address_in_lane(warp, operation.slots[0], access.mode, lane);
+        store_lane<Size>(rows, lane, locate_one(warp, operation, lane, address, access));
+        checker->judge_suspects();
     }
 }
 
@@ -234,7 +252,7 @@ D4R_AVX2 void store_avx2(Warp& warp, const Operation& operation) {
     const RowPointers<Size> rows = row_pointers<Size>(warp, operation.slots + 1);
     std::byte* const host = found.host;
     asm("" : "+m"(found.offsets));
-    if (found.pattern == LaneOffsets::Pattern::uniform) {
+    if (Size <= 4 && found.pattern == LaneOffsets::Pattern::uniform) {
         store_lane<Size>(rows, *Lanes(active), host + found.offsets[0]);
     } else if (Size == 4 && found.pattern == LaneOffsets::Pattern::contiguous) {
         auto* const vectors = reinterpret_cast<__m256i*>(host + found.offsets[0]);
@@ -243,14 +261,18 @@ D4R_AVX2 void store_avx2(Warp& warp, const Operation& operation) {
             _mm256_storeu_si256(vectors + part, load_eighth(rows[0], part));
         }
     } else if (active == all_lanes) {
-        for (unsigned part = 4; part-- > 0;) {
+        for (unsigned turn = 0; turn < warp_size; turn += 8) {
+            const unsigned part = lane_in_store_order<Size>(turn) / 8;
             scatter_eighth<Size>(rows, part, host, &found.offsets[8 * part]);
         }
     } else {
-        for (LaneMask left = active; left != 0;) {
-            const unsigned lane = std::bit_width(left) - 1;
-            left ^= lane_bit(lane);
-            store_lane<Size>(rows, lane, host + found.offsets[lane]);
+        constexpr unsigned together = lane_in_store_order<Size>(0) + 1;
+        for (unsigned first = 0; first < warp_size; first += together) {
+            for (LaneMask left = active & (all_lanes >> (warp_size - together) << first); left != 0;) {
+                const unsigned lane = std::bit_width(left) - 1;
+                left ^= lane_bit(lane);
+                store_lane<Size>(rows, lane, host + found.offsets[lane]);
+            }
         }
     }
 }

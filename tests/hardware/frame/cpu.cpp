@@ -6,7 +6,7 @@
 namespace d4r::hardware {
 namespace {
 
-Bytes execute_case(const Case& test_case) {
+Bytes execute_case(const Case& test_case, const cpu::RunOptions& options) {
     cpu::Program program({module_text({&test_case})}, {.fuse_multiply_adds = test_case.optimize});
     cpu::AddressSpace space;
     std::deque<Bytes> memory;
@@ -34,8 +34,11 @@ Bytes execute_case(const Case& test_case) {
         program.initialize_global(program.globals()[index].name, memory[words.size() + index]);
     }
 
-    program.run(kernel_name(test_case, 0), test_case.shape, argument_block(test_case, words), space,
-                {.threads = 1, .timeout = std::chrono::seconds(120)});
+    const cpu::RunResult result =
+        program.run(kernel_name(test_case, 0), test_case.shape, argument_block(test_case, words), space, options);
+    if (!result.findings.empty()) {
+        fail("line {}: {}", result.findings.front().line, result.findings.front().message);
+    }
 
     Bytes outputs;
     for (std::size_t index = 0; index < words.size(); ++index) {
@@ -49,8 +52,12 @@ Bytes execute_case(const Case& test_case) {
 }  // namespace
 
 Outcome run_on_cpu(const Case& test_case) {
+    return run_on_cpu(test_case, {.threads = 1, .timeout = std::chrono::seconds(120)});
+}
+
+Outcome run_on_cpu(const Case& test_case, const cpu::RunOptions& options) {
     try {
-        return {.outputs = execute_case(test_case)};
+        return {.outputs = execute_case(test_case, options)};
     } catch (const Error& error) {
         return {.failure = error.what()};
     }
