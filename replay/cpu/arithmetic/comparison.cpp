@@ -51,7 +51,9 @@ unsigned relations_of(const Decoding& decoding) {
 template <unsigned Relations, typename Number>
 D4R_LANE Word compare_numbers(Number a, Number b, Immediate inversion) {
     Word holds = 0;
-    if constexpr (Relations == less) {
+    if constexpr (Relations == less && std::is_unsigned_v<Number>) {
+        holds = mask_if(as_signed(a ^ sign_bit) < as_signed(b ^ sign_bit));  // Vector units compare signed numbers.
+    } else if constexpr (Relations == less) {
         holds = mask_if(a < b);
     } else if constexpr (Relations == equal) {
         holds = mask_if(a == b);
