@@ -16,6 +16,27 @@ bool is_f32_approximation(const Instruction& instruction) {
            instruction.opcode != Opcode::tanh;
 }
 
+// Whether ptxas's code for it ends in a multiplication that no guard protects.
+bool ends_in_product(const Instruction& instruction) {
+    return instruction.opcode == Opcode::div || (instruction.opcode == Opcode::rcp && !instruction.has(Modifier::ftz));
+}
+
+// A quick look that spares most functions the numbering of their values.
+bool may_change(const Function& function) {
+    std::vector<bool> is_moved_to(function.registers.size());
+    for (const Instruction& instruction : function.instructions) {
+        if (instruction.opcode == Opcode::mov && instruction.operands[0].is_register() &&
+            instruction.operands[1].kind != OperandKind::vector) {
+            is_moved_to[instruction.operands[0].index] = true;
+        }
+    }
+    return std::any_of(function.instructions.begin(), function.instructions.end(), [&](const Instruction& instruction) {
+        return is_f32_approximation(instruction) &&
+               (ends_in_product(instruction) || !instruction.operands[1].is_register() ||
+                is_moved_to[instruction.operands[1].index]);
+    });
+}
+
 class ApproximationExpander {
 public:
     explicit ApproximationExpander(const Function& function)
@@ -33,7 +54,7 @@ public:
             if (instruction.opcode == Opcode::mov && bits_of(instruction.type()) == 32) {
                 remember(constant_in(instruction.operands[1]));
             } else if (is_f32_approximation(instruction)) {
-                instruction.opcode == Opcode::div ? expand_division(instruction) : fold(instruction);
+                expand_approximation(instruction);
             }
         }
         return rewriter_.finish();
@@ -71,15 +92,28 @@ private:
         }
     }
 
-    void fold(const Instruction& instruction) {
-        const Constant argument = constant_in(instruction.operands[1]);
-        if (!argument) {
-            return;
+    bool may_be_added(const Operand& result) const {
+        return result.is_register() && may_be_added_[values_.written_by(index_, result.index)];
+    }
+
+    void expand_approximation(const Instruction& instruction) {
+        if (instruction.opcode == Opcode::div) {
+            expand_division(instruction);
+        } else if (const Constant argument = constant_in(instruction.operands[1])) {
+            fold(instruction, *argument);
+        } else if (ends_in_product(instruction) && may_be_added(instruction.operands[0])) {
+            const Operand scale = scale_for(instruction.operands[1], true, false);
+            const Operand scaled = compute("mul.rn.f32", Type::f32, instruction.operands[1], scale);
+            rewriter_.replace(index_, "mul.f32",
+                              {instruction.operands[0], scale, compute("rcp.approx.ftz.f32", Type::f32, scaled)});
         }
+    }
+
+    void fold(const Instruction& instruction, std::uint32_t argument) {
         // ptxas's sin and cos flush with or without .ftz.
         const bool flush =
             instruction.has(Modifier::ftz) || instruction.opcode == Opcode::sin || instruction.opcode == Opcode::cos;
-        const auto value = static_cast<std::uint32_t>(exact_value({instruction.opcode, f32_format, flush}, *argument));
+        const auto value = static_cast<std::uint32_t>(exact_value({instruction.opcode, f32_format, flush}, argument));
         rewriter_.replace(index_, "mov.f32", {instruction.operands[0], immediate_operand(value, Type::f32)});
         remember(value);
     }
@@ -118,7 +152,7 @@ private:
             }
             reciprocal = immediate_operand(
                 exact_value({Opcode::rcp, f32_format, true}, std::bit_cast<std::uint32_t>(value * scale)), Type::f32);
-        } else if (quotient.is_register() && may_be_added_[values_.written_by(index_, quotient.index)]) {
+        } else if (may_be_added(quotient)) {
             if (full || !flush) {
                 const Operand scale = scale_for(divisor, full, flush);
                 dividend = compute(scale_by, Type::f32, dividend, scale);
@@ -157,8 +191,7 @@ private:
 }  // namespace
 
 Function expand_approximations(const Module& module, const Function& function) {
-    if (module.is_debug ||
-        std::none_of(function.instructions.begin(), function.instructions.end(), is_f32_approximation)) {
+    if (module.is_debug || !may_change(function)) {
         return function;
     }
     return ApproximationExpander(function).expand();

@@ -2,4 +2,4 @@ d4r_add_library(d4r_cpu FOLDERS . instructions arithmetic matrix special texture
 
 # Lane loops become vector code only if the compiler may ignore errno and floating-point traps.
 target_compile_options(d4r_cpu PRIVATE -fno-math-errno -fno-trapping-math
-    $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+    $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic> $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)

@@ -49,7 +49,7 @@ void emit_decoded(Builder& builder, const Decoded<Description>& decoded, const s
     if (d.size() != counts.d || inputs.size() != counts.a + counts.b + counts.c) {
         builder.refuse("its fragments have the wrong number of registers");
     }
-    builder.emit(plain<run_product<Description>>(), d, inputs, {.data = builder.keep(decoded), .whole_warp = true});
+    builder.emit(plain<run_product<Description>>(), d, inputs, {.data = builder.keep(decoded)});
 }
 
 void decode_mma(Builder& builder, const ptx::Instruction& instruction) {

@@ -12,11 +12,11 @@ namespace {
 
 using ptx::Type;
 
-constexpr unsigned columns = 8;
+constexpr unsigned tile_columns = 8;
 constexpr unsigned most_rows = 16;
 constexpr unsigned longest_float_k = 32;
 
-using Accumulators = std::array<std::array<std::uint64_t, columns>, most_rows>;
+using Accumulators = std::array<std::array<std::uint64_t, tile_columns>, most_rows>;
 
 unsigned registers_for(unsigned elements, Type type) {
     const unsigned bits = ptx::bits_of(type);
@@ -159,7 +159,7 @@ std::uint64_t fused_step(std::uint64_t a, std::uint64_t b, std::uint64_t c, Roun
 template <typename Factor, unsigned LongestK, typename Decode, typename Sum>
 void multiply_elements(const Product& product, const Fragments& fragments, Decode decode, Sum sum) {
     std::array<std::array<Factor, LongestK>, most_rows> a{};
-    std::array<std::array<Factor, LongestK>, columns> b{};
+    std::array<std::array<Factor, LongestK>, tile_columns> b{};
     for_each_factor(
         fragments.a.data(), product.a_registers(), product.m / 8, product.a,
         [&](unsigned row, unsigned k, std::uint64_t code) { a[row][turn_of(product, k)] = decode(product.a, code); });
@@ -169,7 +169,7 @@ void multiply_elements(const Product& product, const Fragments& fragments, Decod
                     });
     Accumulators values = read_accumulators(product, fragments);
     for (unsigned row = 0; row < product.m; ++row) {
-        for (unsigned column = 0; column < columns; ++column) {
+        for (unsigned column = 0; column < tile_columns; ++column) {
             values[row][column] = sum(a[row].data(), b[column].data(), values[row][column]);
         }
     }
@@ -239,15 +239,15 @@ unsigned Product::a_registers() const {
 }
 
 unsigned Product::b_registers() const {
-    return registers_for(columns * k, b);
+    return registers_for(tile_columns * k, b);
 }
 
 unsigned Product::c_registers() const {
-    return registers_for(m * columns, c);
+    return registers_for(m * tile_columns, c);
 }
 
 unsigned Product::d_registers() const {
-    return registers_for(m * columns, d);
+    return registers_for(m * tile_columns, d);
 }
 
 void choose_method(Product& product, Numerics numerics) {

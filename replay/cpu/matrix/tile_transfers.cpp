@@ -92,8 +92,7 @@ void store_tiles(Warp& warp, const Operation& operation) {
 void decode_tile_transfer(Builder& builder, const ptx::Instruction& instruction) {
     const auto& operands = instruction.operands;
     if (instruction.opcode == ptx::Opcode::movmatrix) {
-        builder.emit(plain<transpose_register>(), {builder.destination(operands[0])}, {builder.source(operands[1])},
-                     {.whole_warp = true});
+        builder.emit(plain<transpose_register>(), {builder.destination(operands[0])}, {builder.source(operands[1])});
         return;
     }
     const bool loads = instruction.opcode == ptx::Opcode::ldmatrix;
@@ -109,8 +108,7 @@ void decode_tile_transfer(Builder& builder, const ptx::Instruction& instruction)
         .access = {address.mode, sizeof(Line), sizeof(Line), loads ? Intent::read : Intent::write},
         .tiles = static_cast<unsigned>(outputs.size() + inputs.size() - 1),
         .transposed = instruction.has(ptx::Modifier::trans)};
-    builder.emit(loads ? plain<load_tiles>() : plain<store_tiles>(), outputs, inputs,
-                 {.data = builder.keep(transfer), .whole_warp = true});
+    builder.emit(loads ? plain<load_tiles>() : plain<store_tiles>(), outputs, inputs, {.data = builder.keep(transfer)});
 }
 
 }  // namespace d4r::cpu::matrix

@@ -183,8 +183,7 @@ void decode_wmma_transfer(Builder& builder, const ptx::Instruction& instruction)
             }
         }
     }
-    builder.emit(transfer_handler(loads, piece_bytes), outputs, inputs,
-                 {.data = builder.keep(std::move(transfer)), .whole_warp = true});
+    builder.emit(transfer_handler(loads, piece_bytes), outputs, inputs, {.data = builder.keep(std::move(transfer))});
 }
 
 void decode_wmma_product(Builder& builder, const ptx::Instruction& instruction) {

@@ -142,6 +142,12 @@ void generate_contexts(Cases& cases) {
             const std::string_view ftz = form.has(ptx::Modifier::ftz) ? ".ftz" : "";
             add_f32_case(cases, form.text + " then add", operands,
                          text("{} %t, %x; add{}.f32 %y, %t, %w;", form.text, ftz));
+            add_f32_case(cases, form.text + " plus a product", operands,
+                         text("{0} %t, %x; mul{1}.f32 %u, %v, %w; add{1}.f32 %y, %t, %u;", form.text, ftz));
+            add_f32_case(
+                cases, form.text + " of a product, negated and scaled", operands,
+                text("mul{1}.f32 %u, %x, 0f3fb8aa3b; neg{1}.f32 %u, %u; {0} %t, %u; mul{1}.f32 %y, %t, 0f3f317218;",
+                     form.text, ftz));
         }
     }
 }

@@ -7,10 +7,10 @@ namespace d4r::cpu {
 namespace {
 
 using testing::HasSubstr;
-using Words = std::vector<std::uint32_t>;
+using Memory = std::vector<std::uint32_t>;
 
 // Runs one warp. %base is the address of `memory`, and %own that of the lane's word in it. The body is on line 2.
-Words run_warp(std::string_view body, Words memory, const ProgramOptions& options = {}) {
+Memory run_warp(std::string_view body, Memory memory, const ProgramOptions& options = {}) {
     const Program program(
         {text(".version 8.7 .target sm_90 .address_size 64 .entry test(.param .u64 memory) {{"
               ".reg .b64 %base, %own, %wide; .reg .b32 %r<8>, %lane; .shared .align 16 .b8 tile[128];"
@@ -29,12 +29,12 @@ Words run_warp(std::string_view body, Words memory, const ProgramOptions& option
 
 // The first lane's %r0, after %r0 has been loaded with `x`.
 std::uint32_t result_of(std::string_view statements, std::uint32_t x, const ProgramOptions& options = {}) {
-    return run_warp(text("ld.b32 %r0, [%own]; {} st.b32 [%own], %r0;", statements), Words(32, x), options)[0];
+    return run_warp(text("ld.b32 %r0, [%own]; {} st.b32 [%own], %r0;", statements), Memory(32, x), options)[0];
 }
 
 std::string failure_of(std::string_view body, std::size_t words) {
     try {
-        run_warp(body, Words(words));
+        run_warp(body, Memory(words));
     } catch (const Error& error) {
         return error.what();
     }
