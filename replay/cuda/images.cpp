@@ -13,7 +13,7 @@ constexpr std::uint64_t highest_counted_handle = 1 << 20;
 // A handle that is freed far behind the newest one comes round again only when the table, which grows by 65,536 entries
 // at a time, is full.
 constexpr std::uint64_t longest_wait_for_reuse = 2 << 16;
-// The driver takes handles for itself when it copies arrays, so those that programs usually have are held before that.
+// The first copy into an array takes a handle for the driver, so those that programs usually have are held before that.
 constexpr std::uint64_t handles_held_from_the_start = 192;
 
 // Fills in the fields that the 2D and 3D descriptions of a copy have in common.
