@@ -2,6 +2,7 @@
 #include "ptx/analysis/fusion.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "ptx/analysis/regions.h"
 #include "ptx/analysis/rewriter.h"
@@ -21,6 +22,10 @@ bool is_unrounded_sum(const Instruction& instruction) {
     return (instruction.opcode == Opcode::add || instruction.opcode == Opcode::sub) && is_unrounded(instruction);
 }
 
+bool is_packed(Type type) {
+    return type == Type::f16x2 || type == Type::bf16x2;
+}
+
 Type register_type_for(Type type) {
     return bits_of(type) == 64 ? Type::b64 : (bits_of(type) == 32 ? Type::b32 : Type::b16);
 }
@@ -33,7 +38,6 @@ public:
           values_(function, flow_),
           facts_(function, flow_, values_),
           kept_(find_kept_code(function, flow_, values_, facts_)),
-          regions_(number_regions(function, flow_, values_, facts_, kept_)),
           product_of_(values_.size(), no_index),
           rewriter_(function) {}
 
@@ -41,12 +45,15 @@ public:
         list_writes();
         find_products();
         find_sums();
-        choose(1);
-        choose(UINT32_MAX);
+        choose(true);
+        choose(false);
         for (const Sum& sum : sums_) {
             if (sum.fused_term) {
                 write_fused(sum, *sum.fused_term);
             }
+        }
+        for (std::uint32_t index = 0; index < function_.instructions.size(); ++index) {
+            fold_scale(index);
         }
         return rewriter_.finish();
     }
@@ -57,6 +64,8 @@ private:
         std::uint32_t uses = 0;
         std::uint32_t fusable_uses = 0;  // it is fused only while all of its uses can be
         bool crosses_regions = false;
+        std::uint32_t fused_uses = 0;
+        bool is_scaled = false;
         std::array<RegisterIndex, 2> saved{no_index, no_index};
         RegisterIndex negated_factor = no_index;
     };
@@ -87,6 +96,11 @@ private:
         }
     }
 
+    // A product of two registers is fused only within its region, one with a fixed factor anywhere.
+    bool crosses_regions(std::uint32_t index) const {
+        return fact_of(index, 1).kind != Fact::Kind::varying || fact_of(index, 2).kind != Fact::Kind::varying;
+    }
+
     void find_products() {
         for (std::uint32_t index = 0; index < function_.instructions.size(); ++index) {
             const Instruction& instruction = function_.instructions[index];
@@ -97,9 +111,7 @@ private:
             if (kept_.instructions[index] && facts_.executes(index) == true) {
                 const ValueIndex value = values_.writes_of(index)[0];
                 product_of_[value] = static_cast<std::uint32_t>(products_.size());
-                const bool has_fixed_factor =
-                    fact_of(index, 1).kind != Fact::Kind::varying || fact_of(index, 2).kind != Fact::Kind::varying;
-                products_.push_back({index, kept_.use_counts[value], 0, has_fixed_factor});
+                products_.push_back({index, kept_.use_counts[value], 0, crosses_regions(index)});
             }
         }
     }
@@ -131,7 +143,7 @@ private:
         const bool agrees = addition.type() == multiplication.type() && addition.has(Modifier::ftz) == flushes &&
                             (flushes || !term.flushed) &&
                             (term.float_type == Type::none || term.float_type == addition.type());
-        const bool is_near = product.crosses_regions || regions_[index] == regions_[product.instruction];
+        const bool is_near = product.crosses_regions || kept_.regions[index] == kept_.regions[product.instruction];
         return agrees && is_near ? product_of_[term.origin] : no_index;
     }
 
@@ -154,14 +166,17 @@ private:
         }
     }
 
-    // Of two products the one with fewer uses wins, then the first. The loser is now needed rounded.
-    void choose(std::uint32_t most_uses) {
+    // Of two products the one with fewer uses wins, then the first. The loser is now needed rounded. Scalar products
+    // with a single use get a round of their own before the rest.
+    void choose(bool only_single_uses) {
         const auto rank = [&](std::uint32_t index) {
             if (index == no_index) {
                 return UINT32_MAX;
             }
             const Product& product = products_[index];
-            return product.fusable_uses == product.uses && product.uses <= most_uses ? product.uses : UINT32_MAX;
+            const bool waits =
+                only_single_uses && (product.uses > 1 || is_packed(function_.instructions[product.instruction].type()));
+            return product.fusable_uses == product.uses && !waits ? product.uses : UINT32_MAX;
         };
         for (Sum& sum : sums_) {
             const std::size_t term = rank(sum.products[1]) < rank(sum.products[0]) ? 1 : 0;
@@ -169,6 +184,7 @@ private:
                 continue;
             }
             sum.fused_term = term;
+            ++products_[sum.products[term]].fused_uses;
             if (const std::uint32_t loser = sum.products[1 - term]; loser != no_index) {
                 --products_[loser].fusable_uses;
             }
@@ -196,8 +212,7 @@ private:
     }
 
     static Operand negated_immediate(Operand immediate) {
-        const bool is_packed = immediate.type == Type::f16x2 || immediate.type == Type::bf16x2;
-        immediate.value ^= is_packed ? 0x80008000 : std::uint64_t{1} << (bits_of(immediate.type) - 1);
+        immediate.value ^= is_packed(immediate.type) ? 0x80008000 : std::uint64_t{1} << (bits_of(immediate.type) - 1);
         return immediate;
     }
 
@@ -235,12 +250,68 @@ private:
                           {addition.operands[0], factors[0], factors[1], addend});
     }
 
+    static bool is_small_power_of_two(const Fact& fact) {
+        constexpr std::uint64_t eighth = 0x3E000000;
+        constexpr std::uint64_t one = 0x3F800000;
+        constexpr std::uint64_t eight = 0x41000000;
+        return fact.kind == Fact::Kind::known && fact.bits >= eighth && fact.bits <= eight && fact.bits != one &&
+               fact.bits % (1 << 23) == 0;
+    }
+
+    // The f32 multiplier can scale by 1/8 to 8 before it rounds, and ptxas uses that for (a * b) * 2^k. The result
+    // differs where a * b alone would overflow or be subnormal.
+    void fold_scale(std::uint32_t index) {
+        const Instruction& scaling = function_.instructions[index];
+        if (scaling.opcode != Opcode::mul || scaling.type() != Type::f32 || !kept_.instructions[index] ||
+            (scaling.rounding() != Modifier::none && scaling.rounding() != Modifier::rn)) {
+            return;
+        }
+        const std::size_t position = is_small_power_of_two(fact_of(index, 2)) ? 2 : 1;
+        const Fact scale = fact_of(index, position);
+        const Fact scaled = fact_of(index, 3 - position);
+        if (!is_small_power_of_two(scale) || scaled.origin == no_index || scaled.float_type != Type::none ||
+            product_of_[scaled.origin] == no_index) {
+            return;
+        }
+        Product& inner = products_[product_of_[scaled.origin]];
+        const std::uint32_t outer = product_of_[values_.writes_of(index)[0]];
+        if (inner.uses != 1 || inner.is_scaled || function_.instructions[inner.instruction].type() != Type::f32 ||
+            (outer != no_index && products_[outer].fused_uses == products_[outer].uses)) {
+            return;
+        }
+        if (outer != no_index) {
+            products_[outer].is_scaled = true;
+        }
+        write_scaled(index, factors_at(inner, index, false), static_cast<std::uint32_t>(scale.bits));
+    }
+
+    // In f64 the whole product is exact.
+    void write_scaled(std::uint32_t index, const std::array<Operand, 2>& factors, std::uint32_t scale) {
+        const Instruction& scaling = function_.instructions[index];
+        const std::string_view ftz = scaling.has(Modifier::ftz) ? ".ftz" : "";
+        Operand product =
+            immediate_operand(std::bit_cast<std::uint64_t>(double{std::bit_cast<float>(scale)}), Type::f64);
+        for (const Operand& factor : factors) {
+            const RegisterIndex wide = rewriter_.add_register("%scaled", Type::f64);
+            const Operand written = written_operand(wide, Type::f64);
+            rewriter_.insert_unguarded_before(index, text("cvt{}.f64.f32", ftz), {written, factor});
+            rewriter_.insert_unguarded_before(index, "mul.rn.f64", {written, read_operand(wide, Type::f64), product});
+            product = read_operand(wide, Type::f64);
+        }
+        // The last multiplication by one gives a NaN the multiplier's bits, and applies .sat.
+        const RegisterIndex rounded = rewriter_.add_register("%scaled", Type::f32);
+        rewriter_.insert_unguarded_before(index, text("cvt.rn{}.f32.f64", ftz),
+                                          {written_operand(rounded, Type::f32), product});
+        rewriter_.replace(index, text("mul.rn{}{}.f32", ftz, scaling.has(Modifier::sat) ? ".sat" : ""),
+                          {scaling.operands[0], read_operand(rounded, Type::f32),
+                           immediate_operand(std::bit_cast<std::uint32_t>(1.0F), Type::f32)});
+    }
+
     const Function& function_;
     ControlFlow flow_;
     Values values_;
     Propagation facts_;
     KeptCode kept_;
-    std::vector<std::uint32_t> regions_;
     std::vector<std::uint32_t> writes_;        // the instructions that write each register, ascending
     std::vector<std::uint32_t> write_starts_;  // by register, into writes_
     std::vector<std::uint32_t> product_of_;    // by value, into products_

@@ -148,6 +148,7 @@ int Propagation::unit_sign(const Fact& fact, Type type) {
     std::uint64_t one = 0;
     switch (type) {
         case Type::f16: one = 0x3C00; break;
+        case Type::bf16: one = 0x3F80; break;
         case Type::f32: one = 0x3F800000; break;
         case Type::f64: one = 0x3FF0000000000000; break;
         default: return 0;
@@ -269,6 +270,25 @@ bool Propagation::visit_move(std::uint32_t index) {
     return true;
 }
 
+// The unguarded f32 mul whose result the fact is, if there is one.
+const Instruction* Propagation::product_of(const Fact& fact) const {
+    if (fact.origin == no_index || fact.negated || values_[fact.origin].kind != Value::Kind::result) {
+        return nullptr;
+    }
+    const std::uint32_t index = values_[fact.origin].instruction;
+    const Instruction& product = function_.instructions[index];
+    return product.opcode == Opcode::mul && product.type() == Type::f32 && executes(index) == true ? &product : nullptr;
+}
+
+bool Propagation::is_square(const Fact& fact) const {
+    const Instruction* const product = product_of(fact);
+    if (product == nullptr) {
+        return false;
+    }
+    const std::uint32_t index = values_[fact.origin].instruction;
+    return is_same_value(of_operand(index, product->operands[1]), of_operand(index, product->operands[2]));
+}
+
 bool Propagation::visit_copy_or_negation(std::uint32_t index) {
     const Instruction& instruction = function_.instructions[index];
     const Opcode opcode = instruction.opcode;
@@ -287,12 +307,18 @@ bool Propagation::visit_copy_or_negation(std::uint32_t index) {
         return false;
     } else if (opcode == Opcode::neg || opcode == Opcode::cvt) {
         negates = opcode == Opcode::neg;
-        // ptxas gives a packed bf16 negation an instruction of its own.
+        // ptxas gives these negations instructions of their own.
+        const bool stays =
+            type == Type::bf16x2 || (instruction.family == Family::half && instruction.has(Modifier::ftz));
         const bool is_plain_copy = type == instruction.types[1] && instruction.rounding() == Modifier::none;
-        kept = (negates ? type != Type::bf16x2 : is_plain_copy) ? 1 : 0;
+        kept = (negates ? !stays : is_plain_copy) ? 1 : 0;
+    } else if (opcode == Opcode::abs && type == Type::f32) {
+        kept = is_square(source(1)) ? 1 : 0;
     } else if (opcode == Opcode::mul && instruction.rounding() == Modifier::none) {
         kept = unit_sign(source(2), type) != 0 ? 1 : (unit_sign(source(1), type) != 0 ? 2 : 0);
         negates = kept != 0 && unit_sign(source(3 - kept), type) < 0;
+    } else if (opcode == Opcode::mul && instruction.has(Modifier::rn) && type == Type::f32) {
+        kept = unit_sign(source(2), type) > 0 && product_of(source(1)) != nullptr ? 1 : 0;
     }
     if (kept == 0) {
         return false;
@@ -323,6 +349,10 @@ Fact::Kind Propagation::kind_of_result(std::uint32_t index) const {
                                  std::none_of(address.elements.begin(), address.elements.end(), is_call_result);
         const bool is_bank = (is_argument || space == Space::constant) && of_operand(index, address).is_constant();
         return is_bank ? Fact::Kind::bank : Fact::Kind::varying;
+    }
+    if (instruction.opcode == Opcode::abs && is_float(instruction.type()) &&
+        of_operand(index, instruction.operands[1]).kind == Fact::Kind::bank) {
+        return Fact::Kind::bank;
     }
     // ptxas does not fold 16-bit float arithmetic.
     const bool reads_carry =

@@ -45,6 +45,8 @@ private:
     void visit_merge(ValueIndex merge);
     void visit(std::uint32_t index);
     bool visit_move(std::uint32_t index);
+    const Instruction* product_of(const Fact& fact) const;
+    bool is_square(const Fact& fact) const;
     bool visit_copy_or_negation(std::uint32_t index);
     Fact::Kind kind_of_result(std::uint32_t index) const;
     std::optional<std::uint64_t> evaluate(std::uint32_t index) const;

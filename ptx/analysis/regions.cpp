@@ -73,6 +73,20 @@ public:
         return regions;
     }
 
+    // After run(): marks the guarded branches that decide nothing. Returns whether any is new.
+    bool mark_needless_branches(std::vector<bool>& is_needless) const {
+        bool found = false;
+        for (const BlockIndex block : order_) {
+            const std::uint32_t last = flow_.blocks[block].end - 1;
+            if (only_successor_[block] != no_index && function_.instructions[last].opcode == Opcode::bra &&
+                !facts_.executes(last).has_value() && !is_needless[last]) {
+                is_needless[last] = true;
+                found = true;
+            }
+        }
+        return found;
+    }
+
 private:
     bool is_empty(BlockIndex block) const {
         for (std::uint32_t index = flow_.blocks[block].begin; index < flow_.blocks[block].end; ++index) {
@@ -131,10 +145,8 @@ private:
     std::vector<BlockIndex> only_successor_;
 };
 
-}  // namespace
-
-KeptCode find_kept_code(const Function& function, const ControlFlow& flow, const Values& values,
-                        const Propagation& facts) {
+KeptCode mark_kept_code(const Function& function, const ControlFlow& flow, const Values& values,
+                        const Propagation& facts, const std::vector<bool>& is_needless) {
     KeptCode kept{std::vector<bool>(function.instructions.size()), std::vector<std::uint32_t>(values.size())};
     std::vector<ValueIndex> pending;
     const auto use = [&](ValueIndex value) {
@@ -149,7 +161,7 @@ KeptCode find_kept_code(const Function& function, const ControlFlow& flow, const
         }
     };
     for (std::uint32_t index = 0; index < function.instructions.size(); ++index) {
-        if (has_effect(function.instructions[index])) {
+        if (has_effect(function.instructions[index]) && !is_needless[index]) {
             keep(index);
         }
     }
@@ -168,9 +180,21 @@ KeptCode find_kept_code(const Function& function, const ControlFlow& flow, const
     return kept;
 }
 
-std::vector<std::uint32_t> number_regions(const Function& function, const ControlFlow& flow, const Values& values,
-                                          const Propagation& facts, const KeptCode& kept) {
-    return RegionFinder(function, flow, values, facts, kept).run();
+}  // namespace
+
+KeptCode find_kept_code(const Function& function, const ControlFlow& flow, const Values& values,
+                        const Propagation& facts) {
+    // Dropping a branch kills its condition, which can empty another branch.
+    constexpr int most_rounds = 4;
+    std::vector<bool> is_needless(function.instructions.size());
+    for (int round = 1;; ++round) {
+        KeptCode kept = mark_kept_code(function, flow, values, facts, is_needless);
+        RegionFinder finder(function, flow, values, facts, kept);
+        kept.regions = finder.run();
+        if (round == most_rounds || !finder.mark_needless_branches(is_needless)) {
+            return kept;
+        }
+    }
 }
 
 }  // namespace d4r::ptx

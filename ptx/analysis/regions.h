@@ -9,13 +9,11 @@ namespace d4r::ptx {
 struct KeptCode {
     std::vector<bool> instructions;
     std::vector<std::uint32_t> use_counts;  // by value; counted at origins only
+    // By instruction: the same number for those that share one of ptxas's basic blocks when it fuses.
+    std::vector<std::uint32_t> regions;
 };
 
 KeptCode find_kept_code(const Function& function, const ControlFlow& flow, const Values& values,
                         const Propagation& facts);
-
-// A number for each instruction, the same for those that share one of ptxas's basic blocks when it fuses.
-std::vector<std::uint32_t> number_regions(const Function& function, const ControlFlow& flow, const Values& values,
-                                          const Propagation& facts, const KeptCode& kept);
 
 }  // namespace d4r::ptx

@@ -57,6 +57,12 @@ constexpr std::string_view rules[] = {
     "mul.T m,a,b; mul.T n,m,two; add.T r,n,c;",
     "mul.T m,third,third; add.T r,m,c; mul.T n,a,b; add.T s,m,n;",
     "neg.T m,a; neg.T r,m;",
+    "mul.T m,a,a; abs.T n,m; add.T r,n,c;",
+    "abs.T n,k; mul.T m,a,n; @p st.B [%out+16],d; add.T r,m,c;",
+    "mul.T m,a,third; @p st.B [%out+16],d; add.T r,m,c; add.T s,m,e;",
+    "mul.T m,a,third; add.T r,m,c; @p st.B [%out+16],d; mul.T n,b,d; add.T s,n,m;",
+    "mul.T m,a,b; add.T r,m,c; @p st.B [%out+16],d; add.T s,m,e;",
+    "mul.T m,a,b; @p st.B [%out+16],d; mul.T r,m,two;",
 };
 
 constexpr std::string_view flushing_rules[] = {
