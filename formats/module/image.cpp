@@ -1,12 +1,13 @@
 // Reads the headers of fatbins and cubins, and expands fatbin entries.
 #include "formats/module/image.h"
 
-#include <elf.h>
 #include <lz4.h>
 #include <zstd.h>
 
 #include <algorithm>
 #include <tuple>
+
+#include "formats/module/elf.h"
 
 namespace d4r {
 namespace {
@@ -122,6 +123,25 @@ std::string without_padding(ByteView ptx) {
     return std::string(characters.substr(0, characters.find_last_not_of('\0') + 1));
 }
 
+// Empty if the image has no such machine code, or that has no such section.
+std::string machine_code_section(ByteView image, std::uint32_t compute_capability, std::string_view name) {
+    const std::optional<Bytes> cubin = cubin_for(image, compute_capability);
+    try {
+        return std::string(
+            characters_of(cubin ? ElfReader(*cubin).contents_of(name).value_or(ByteView()) : ByteView()));
+    } catch (const Error& error) {
+        fail("the cubin is damaged: {}", error.what());
+    }
+}
+
+// With -lineinfo, which Triton always passes, ptxas keeps its input in the cubin: every line in its place, ended by a
+// NUL, with debug directives and whole-line comments blanked.
+std::optional<std::string> ptx_in_machine_code(ByteView image, std::uint32_t compute_capability) {
+    std::string ptx = machine_code_section(image, compute_capability, ".nv_debug_ptx_txt");
+    std::replace(ptx.begin(), ptx.end(), '\0', '\n');
+    return ptx.empty() ? std::nullopt : std::optional(std::move(ptx));
+}
+
 }  // namespace
 
 ImageKind image_kind(ByteView image) {
@@ -190,7 +210,7 @@ Bytes expand(const FatbinEntry& entry) {
 std::optional<std::string> ptx_for(ByteView image, std::uint32_t compute_capability) {
     const ImageKind kind = image_kind(image);
     if (kind != ImageKind::fatbin) {
-        return kind == ImageKind::ptx ? std::optional(without_padding(image)) : std::nullopt;
+        return kind == ImageKind::ptx ? without_padding(image) : ptx_in_machine_code(image, compute_capability);
     }
     const auto rank = [compute_capability](const FatbinEntry& entry) {
         const bool runs = entry.architecture_specific ? entry.architecture == compute_capability
@@ -204,7 +224,7 @@ std::optional<std::string> ptx_for(ByteView image, std::uint32_t compute_capabil
             best = entry;
         }
     }
-    return best ? std::optional(without_padding(expand(*best))) : std::nullopt;
+    return best ? without_padding(expand(*best)) : ptx_in_machine_code(image, compute_capability);
 }
 
 std::optional<Bytes> cubin_for(ByteView image, std::uint32_t compute_capability) {
@@ -225,6 +245,14 @@ std::optional<Bytes> cubin_for(ByteView image, std::uint32_t compute_capability)
         }
     }
     return best ? std::optional(expand(*best)) : std::nullopt;
+}
+
+bool was_compiled_unfused(ByteView image, std::uint32_t compute_capability) {
+    // The note ends with ptxas's options, each spelt one way and followed by a space.
+    std::string note = machine_code_section(image, compute_capability, ".note.nv.tkinfo");
+    std::replace(note.begin(), note.end(), '\0', ' ');
+    return note.find(" -fmad false ") != std::string::npos || note.find(" -O 0 ") != std::string::npos ||
+           note.find(" -g ") != std::string::npos;
 }
 
 }  // namespace d4r

@@ -34,10 +34,14 @@ std::vector<FatbinEntry> fatbin_entries(ByteView image);
 Bytes expand(const FatbinEntry& entry);
 
 // The PTX that a device of this compute capability would compile, without trailing NULs: the entry with the highest
-// target that is not above it, or else the lowest. Nothing if the image has no PTX.
+// target that is not above it, or else the lowest. Failing that, the copy that machine code compiled with -lineinfo
+// carries. Nothing if the image has no PTX.
 std::optional<std::string> ptx_for(ByteView image, std::uint32_t compute_capability);
 
 // The machine code that such a device would load in preference to PTX, if the image has any.
 std::optional<Bytes> cubin_for(ByteView image, std::uint32_t compute_capability);
+
+// Whether that machine code says that ptxas was told not to fuse multiply-adds, or not to optimise.
+bool was_compiled_unfused(ByteView image, std::uint32_t compute_capability);
 
 }  // namespace d4r

@@ -1,47 +1,11 @@
 // Reads a cubin's kernels, parameters and variables from its ELF tables.
-#include <elf.h>
-
 #include <algorithm>
 
+#include "formats/module/elf.h"
 #include "formats/module/outline.h"
 
 namespace d4r {
 namespace {
-
-class CubinReader {
-public:
-    explicit CubinReader(ByteView cubin) : cubin_(cubin) {
-        const auto header = read_at<Elf64_Ehdr>(cubin, 0);
-        if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_shentsize != sizeof(Elf64_Shdr)) {
-            fail("it is not a 64-bit ELF file");
-        }
-        const ByteView table = slice(cubin, header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr));
-        for (std::uint64_t offset = 0; offset < table.size(); offset += sizeof(Elf64_Shdr)) {
-            sections_.push_back(read_at<Elf64_Shdr>(table, offset));
-        }
-        section_names_ = contents(section(header.e_shstrndx));
-    }
-
-    const std::vector<Elf64_Shdr>& sections() const { return sections_; }
-    const Elf64_Shdr& section(std::uint64_t index) const {
-        if (index >= sections_.size()) {
-            fail("it refers to section {} of {}", index, sections_.size());
-        }
-        return sections_[index];
-    }
-    ByteView contents(const Elf64_Shdr& section) const { return slice(cubin_, section.sh_offset, section.sh_size); }
-    std::string_view name_of(const Elf64_Shdr& section) const { return string_at(section_names_, section.sh_name); }
-
-    static std::string_view string_at(ByteView strings, std::uint64_t offset) {
-        const std::string_view rest = characters_of(slice(strings, offset, strings.size() - offset));
-        return rest.substr(0, rest.find('\0'));
-    }
-
-private:
-    ByteView cubin_;
-    ByteView section_names_;
-    std::vector<Elf64_Shdr> sections_;
-};
 
 // An .nv.info section is a list of attributes: a form, a tag, and two bytes that are the value or its length.
 std::vector<Parameter> parameters_in(ByteView info) {
@@ -69,7 +33,7 @@ std::vector<Parameter> parameters_in(ByteView info) {
 }
 
 // The places that the loader patches, as sorted pairs of section and offset.
-std::vector<std::pair<std::uint32_t, std::uint64_t>> relocated_places(const CubinReader& reader) {
+std::vector<std::pair<std::uint32_t, std::uint64_t>> relocated_places(const ElfReader& reader) {
     std::vector<std::pair<std::uint32_t, std::uint64_t>> places;
     for (const Elf64_Shdr& section : reader.sections()) {
         if (section.sh_type != SHT_REL && section.sh_type != SHT_RELA) {
@@ -89,7 +53,7 @@ bool holds_user_variables(std::string_view section) {
     return section == ".nv.global" || section == ".nv.global.init" || section == ".nv.constant3";
 }
 
-void add_symbols(const CubinReader& reader, const Elf64_Shdr& symbol_table, ModuleOutline& outline) {
+void add_symbols(const ElfReader& reader, const Elf64_Shdr& symbol_table, ModuleOutline& outline) {
     constexpr std::uint8_t kernel_flag = 0x10;
     const ByteView table = reader.contents(symbol_table);
     const ByteView names = reader.contents(reader.section(symbol_table.sh_link));
@@ -99,7 +63,7 @@ void add_symbols(const CubinReader& reader, const Elf64_Shdr& symbol_table, Modu
         if (symbol.st_shndx == SHN_UNDEF || symbol.st_shndx >= reader.sections().size() || symbol.st_size == 0) {
             continue;
         }
-        const std::string name(CubinReader::string_at(names, symbol.st_name));
+        const std::string name(ElfReader::string_at(names, symbol.st_name));
         if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && (symbol.st_other & kernel_flag) != 0) {
             outline.kernels.try_emplace(name);
         } else if (holds_user_variables(reader.name_of(reader.section(symbol.st_shndx)))) {
@@ -119,7 +83,7 @@ void add_symbols(const CubinReader& reader, const Elf64_Shdr& symbol_table, Modu
 
 ModuleOutline outline_cubin(ByteView cubin) {
     try {
-        const CubinReader reader(cubin);
+        const ElfReader reader(cubin);
         ModuleOutline outline;
         const auto& sections = reader.sections();
         const auto symbols = std::find_if(sections.begin(), sections.end(),

@@ -105,8 +105,10 @@ public:
         }
         const std::uint32_t capability = options_.recording.compute_capability;
         HostModule module;
-        refusing_errors(
-            [&] { module.program = std::make_unique<cpu::Program>(ptx_of(code, capability), program_options); });
+        refusing_errors([&] {
+            program_options.fuse_multiply_adds &= !was_compiled_unfused(code.image, capability);
+            module.program = std::make_unique<cpu::Program>(ptx_of(code, capability), program_options);
+        });
         for (const cpu::GlobalVariable& variable : module.program->globals()) {
             const auto recorded = std::find_if(code.globals.begin(), code.globals.end(),
                                                [&](const Resource& global) { return global.name == variable.name; });

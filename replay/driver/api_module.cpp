@@ -58,8 +58,8 @@ private:
     void** values_ = nullptr;
 };
 
-// Left at the end of a link's result, so that its optimisation level holds wherever the result is loaded.
-constexpr std::string_view unfused_mark = "\n// d4r software driver: linked at optimisation level 0\n";
+// Left at the end of PTX that was linked or compiled without fusion, so that this holds wherever it is loaded.
+constexpr std::string_view unfused_mark = "\n// d4r software driver: no fused multiply-adds\n";
 
 Bytes contents_of_file(const char* path) {
     try {
@@ -78,6 +78,9 @@ std::string ptx_in(const Call& call, ByteView image, const JitOptions& options) 
     std::optional<std::string> ptx;
     try {
         ptx = ptx_for(image, call.device.compute_capability);
+        if (ptx && was_compiled_unfused(image, call.device.compute_capability)) {
+            *ptx += unfused_mark;
+        }
     } catch (const Error& error) {
         options.refuse(CUDA_ERROR_INVALID_IMAGE, error.what());
     }
