@@ -1,0 +1,56 @@
+// Recordings made on an H100 replay on the CPU with the H100's bits. They were made with:
+//
+//   d4r-capture -o example.d4r --frame-start exposure -- d4r-example --input 128x72 --frames 2
+//   d4r-capture -o runtime.d4r -- build/tests/programs/runtime_static
+//   d4r-capture -o triton.d4r -- python3 tests/capture/programs/triton_kernels.py
+//
+// They are also archives of format version 1, which every release must open, so add to them and do not replace them.
+#include <gmock/gmock.h>
+
+#include "tests/support/paths.h"
+#include "tests/support/process.h"
+
+namespace d4r::test {
+namespace {
+
+using testing::HasSubstr;
+
+ProcessResult replay_on_cpu(const std::string& name, std::vector<std::string> options = {}) {
+    options.insert(options.begin(), {build_path("bin/d4r-replay"), source_path("tests/hardware/recordings/" + name),
+                                     "--backend", "cpu"});
+    return run_process(options);
+}
+
+void expect_identical(const ProcessResult& result, const std::string& launches) {
+    EXPECT_EQ(result.status, 0) << result.output << result.errors;
+    EXPECT_THAT(result.output, HasSubstr("recorded on NVIDIA H100"));
+    EXPECT_THAT(result.output, HasSubstr("PASS: " + launches + " are byte-identical"));
+}
+
+}  // namespace
+
+TEST(H100Recording, TheExampleReplaysByteIdenticallyOnAnyNumberOfThreads) {
+    for (const char* threads : {"1", "5"}) {
+        expect_identical(replay_on_cpu("example.d4r", {"--threads", threads}), "26 launches");
+    }
+}
+
+TEST(H100Recording, TheExampleHasNoHiddenFaults) {
+    expect_identical(replay_on_cpu("example.d4r", {"--check", "--frames", "1"}), "13 launches");
+}
+
+TEST(H100Recording, OtherArithmeticDoesNotReproduceTheExample) {
+    for (const char* numerics : {"ada", "ieee"}) {
+        EXPECT_EQ(replay_on_cpu("example.d4r", {"--numerics", numerics, "--launch", "5"}).status, 1) << numerics;
+    }
+}
+
+TEST(H100Recording, NvccKernelsReplayByteIdentically) {
+    expect_identical(replay_on_cpu("runtime.d4r"), "2 launches");
+}
+
+TEST(H100Recording, TritonKernelsReplayFromThePtxInTheirCubins) {
+    expect_identical(replay_on_cpu("triton.d4r"), "3 launches");
+}
+
+}  // namespace d4r::test
