@@ -121,12 +121,16 @@ void Timeline::set_resources(Activity& activity, std::vector<ResourceId> resourc
 
 void Timeline::close(Activity& activity, const Stream& stream) noexcept {
     std::shared_ptr<Marker> marker;
+    CUresult failure = CUDA_SUCCESS;
     try {
         marker = std::make_shared<Marker>(stream);
+    } catch (const DriverError& error) {
+        failure = error.result();  // The kernel has faulted already.
     } catch (const std::exception&) {
-        marker = nullptr;  // The context has failed; status_of() reports an activity without an end.
+        failure = CUDA_ERROR_OUT_OF_MEMORY;
     }
     const Lock lock(mutex_);
+    activity.failure = failure;
     activity.end = std::move(marker);
     activity.is_closed = true;
 }
@@ -152,7 +156,7 @@ bool Timeline::wait_for_recorded() {
 
 CUresult Timeline::status_of(const Activity& activity) {
     const Lock lock(mutex_);
-    return activity.end ? activity.end->status() : CUDA_ERROR_LAUNCH_FAILED;
+    return activity.end ? activity.end->status() : activity.failure;
 }
 
 std::vector<std::string> Timeline::take_races(Activity& activity, const std::vector<ResourceId>& resources) {

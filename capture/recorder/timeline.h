@@ -50,6 +50,7 @@ struct Activity {
     std::optional<std::vector<ResourceId>> resources;  // unknown if absent
     std::shared_ptr<Marker> start;
     std::shared_ptr<Marker> end;
+    CUresult failure = CUDA_SUCCESS;                // why a closed one has no end
     bool is_closed = false;                         // its call has returned
     std::vector<std::shared_ptr<Activity>> rivals;  // recorded ones only: work that could not be kept apart from it
     // A wait for it has run out, before or after it started; nobody waits for it in that state again.

@@ -1,0 +1,108 @@
+// Workers, exits and failures: the program goes on, and the archive keeps what is whole.
+#include "capture/settings.h"
+#include "formats/files.h"
+#include "tests/capture/captured_run.h"
+
+namespace d4r::test {
+
+using testing::HasSubstr;
+
+TEST_P(Capture, LaunchesStillInFlightAtExitAreRecorded) {
+    record("no_synchronize").expect_faithful(3);
+}
+
+TEST_P(Capture, LaunchesFromAnExitHandlerAreRecorded) {
+    record("launch_at_exit").expect_faithful(3);
+}
+
+TEST_P(Capture, RecordingGoesOnAfterAContextHasEnded) {
+    record("contexts").expect_faithful(6);
+}
+
+TEST_P(Capture, EachProcessThatLaunchesWritesItsOwnArchive) {
+    const CapturedRun run = record("workers");
+    run.expect_faithful(1);
+    for (const auto& [name, launches] : {std::pair{"run.2.d4r", 2U}, {"run.3.d4r", 4U}, {"run.4.d4r", 3U}}) {
+        const ArchiveReader archive(run.path(name));
+        EXPECT_EQ(archive.launch_count(), launches) << name;
+        EXPECT_THAT(archive.gaps(), testing::IsEmpty()) << name;
+        EXPECT_THAT(run.result().errors, HasSubstr(name));
+    }
+    EXPECT_FALSE(std::filesystem::exists(run.path("run.5.d4r")));
+}
+
+TEST_P(Capture, AKilledProgramLeavesItsWholeLaunches) {
+    const CapturedRun run = record("killed");
+    EXPECT_EQ(run.result().status, 128 + 9);
+    EXPECT_THAT(run.result().errors, HasSubstr("(incomplete)"));
+    EXPECT_FALSE(run.archive().is_finished());
+    EXPECT_GT(run.archive().launch_count(), 0U);
+    EXPECT_NE(run.replay("cpu").status, 0);
+    const ProcessResult allowed = run.replay("cpu", {"--allow-incomplete"});
+    EXPECT_EQ(allowed.status, 0) << allowed.output << allowed.errors;
+}
+
+TEST(CaptureFailure, AFullDiskStopsTheRecordingAndNotTheProgram) {
+    const Words program = scenario("many_launches");
+    const CapturedRun run("cpu", {"sh", "-c", R"(ulimit -f 64 && exec "$0" "$1")", program[0], program[1]});
+    EXPECT_EQ(run.result().status, 0);
+    EXPECT_EQ(run.result().output, run_uncaptured("cpu", program).output);
+    EXPECT_THAT(run.result().errors, HasSubstr("File too large"));
+    EXPECT_FALSE(run.archive().is_finished());
+    EXPECT_THAT(run.archive().launch_count(), testing::AllOf(testing::Gt(10U), testing::Lt(400U)));
+    EXPECT_EQ(run.replay("cpu", {"--allow-incomplete"}).status, 0);
+}
+
+TEST(CaptureCommand, ExitsWithTheProgramsStatus) {
+    const CapturedRun run("cpu", scenario("exit_status"));
+    EXPECT_EQ(run.result().status, 7);
+    EXPECT_TRUE(run.archive().is_finished());
+    EXPECT_EQ(CapturedRun("cpu", {"no-such-program"}).result().status, 127);
+}
+
+TEST(CaptureCommand, AProgramThatLaunchesNothingOverwritesNothing) {
+    const ScratchFolder folder;
+    write_file(folder / "run.d4r", bytes_of("earlier"));
+    const ProcessResult result =
+        run_process({build_path("bin/d4r-capture"), "-o", folder / "run.d4r", "--", "sh", "-c", "echo hello | cat"});
+    EXPECT_EQ(result.status, 0);
+    EXPECT_EQ(result.output, "hello\n");
+    EXPECT_THAT(result.errors, HasSubstr("no kernel launch was recorded"));
+    EXPECT_EQ(characters_of(read_file(folder / "run.d4r")), "earlier");
+}
+
+TEST(CaptureCommand, SaysWhenTheSelectionMissed) {
+    EXPECT_THAT(CapturedRun("cpu", scenario("frames"), {"--frame-start", "adv"}).result().errors,
+                HasSubstr("--frame-start adv matched no kernel"));
+    EXPECT_THAT(CapturedRun("cpu", scenario("frames"), {"--frame-start", "advance", "--frames", "9"}).result().errors,
+                HasSubstr("selected none of the program's 11 launches in 5 frames"));
+}
+
+TEST(CaptureCommand, ReadsSizesAsPeopleWriteThem) {
+    for (const auto& [size, bytes] : {std::pair{"100", 100U}, {"1.5 GB", 1'500'000'000U}, {"2mib", 2U << 20}}) {
+        EXPECT_EQ(capture::Settings({.max_reach = size}).max_reach, bytes);
+    }
+    for (const char* size : {"0", "1.2.3", "-1", "1,5GB", "GB", "5 gigs"}) {
+        EXPECT_THROW(capture::Settings({.max_reach = size}), Error) << size;
+    }
+}
+
+TEST(CaptureCommand, BadOptionsAreNamedBeforeTheProgramStarts) {
+    const std::vector<std::pair<Words, std::string>> cases{
+        {{"--frames", "5-3"}, "--frames"},
+        {{"--frames", "3"}, "needs --frame-start"},
+        {{"--kernel", "("}, "--kernel"},
+        {{"--max-reach", "lots"}, "--max-reach"},
+        {{"--driver", "/no/such/libcuda.so"}, "/no/such/libcuda.so"},
+        {{"-o", "/no/such/folder/run.d4r"}, "cannot write /no/such/folder/run.d4r"},
+    };
+    for (const auto& [options, message] : cases) {
+        const ProcessResult result =
+            run_process({build_path("bin/d4r-capture"), options[0], options[1], "--", "echo", "started"});
+        EXPECT_EQ(result.status, 2) << message;
+        EXPECT_EQ(result.output, "");
+        EXPECT_THAT(result.errors, HasSubstr(message));
+    }
+}
+
+}  // namespace d4r::test
