@@ -55,6 +55,15 @@ struct Specialization {
     friend bool operator==(const Specialization&, const Specialization&) = default;
 };
 
+// A variable of a replacement's module that stands for a recorded module global of the same size. It gets that
+// resource's bytes before the dispatch, and the resource gets its bytes afterwards.
+struct SharedGlobal {
+    std::string name;
+    ResourceId resource{};
+
+    friend bool operator==(const SharedGlobal&, const SharedGlobal&) = default;
+};
+
 struct NativeSettings {
     std::vector<Site> sites;  // in Dispatch::arguments; nothing else is ever patched
 
@@ -65,6 +74,8 @@ struct NativeSettings {
     std::vector<Specialization> specializations;
     std::uint32_t subgroup_size = 0;  // required, with full subgroups; 0: the driver's choice
     bool optimize = true;
+
+    std::vector<SharedGlobal> shared_globals;  // not for Vulkan
 
     friend bool operator==(const NativeSettings&, const NativeSettings&) = default;
 };
