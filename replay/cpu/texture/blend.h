@@ -216,7 +216,7 @@ void blend_floats(Quads quads, unsigned channel, PerLane<std::uint32_t>& results
             const std::int32_t exponent = std::max(total_exponents[lane], largest[lane] | 3);
             const Sum earlier = totals[lane] >> std::min(exponent - total_exponents[lane], longest_shift);
             const Sum added = sums[lane] * (1 << total_guard_bits) >> std::min(exponent - largest[lane], longest_shift);
-            totals[lane] = earlier + added;
+            totals[lane] = (earlier & Filter::kept_bits) + (added & Filter::kept_bits);
             total_exponents[lane] = exponent;
         }
     }

@@ -36,7 +36,10 @@ std::int32_t face_of(const std::array<float, 3>& direction) {
 FacePoint point_on_cube(const std::array<std::uint32_t, 3>& direction, bool exact) {
     // The unit does not divide: ptxas scales the direction before it gets there.
     auto scaled = std::bit_cast<std::array<float, 3>>(direction);
-    const float longest = std::fmax(std::fmax(std::abs(scaled[0]), std::abs(scaled[1])), std::abs(scaled[2]));
+    float longest = 0;
+    for (const float component : scaled) {
+        longest = std::abs(component) > longest ? std::abs(component) : longest;
+    }
     const auto reciprocal = std::bit_cast<float>(special::unit::rcp(std::bit_cast<std::uint32_t>(longest)));
     for (float& component : scaled) {
         component = exact ? component / longest : component * reciprocal;

@@ -160,7 +160,7 @@ inline void split_share(const PerLane<std::int32_t>& shares, const Axis& x, cons
         const std::int32_t right = part_tie_up(share, across);
         const std::int32_t lower_right = part_tie_up(right, down);
         const std::int32_t lower_left = part_tie_down(share - right, down);
-        const std::int32_t no_share = share == absent ? absent : 0;
+        const std::int32_t no_share = share <= 0 ? absent : 0;
         const std::int32_t no_right = across == 0 ? absent : no_share;
         const std::int32_t no_lower = down == 0 ? absent : no_share;
         weights[0][lane] = (share - right - lower_left) | no_share;
