@@ -6,7 +6,6 @@
 
 #include <span>
 
-#include "formats/numbers.h"
 #include "replay/cpu/texture/channels.h"
 #include "replay/cpu/texture/footprint.h"
 
@@ -38,7 +37,7 @@ inline void convert_unfiltered(Encoding encoding, unsigned channel, const PerLan
     } else if (encoding == Encoding::float16) {
         D4R_EACH_LANE
         for (unsigned lane = 0; lane < warp_size; ++lane) {
-            results[lane] = std::bit_cast<std::uint32_t>(decode_f16(values[lane]));
+            results[lane] = from_float16(values[lane]);
         }
     } else if (encoding == Encoding::srgb8) {
         for (unsigned lane = 0; lane < warp_size; ++lane) {
@@ -76,7 +75,7 @@ inline void blend_normalised(Encoding encoding, Quads quads, unsigned channel, P
     const auto sums = weighted_sums<std::int32_t, std::int32_t>(quads, channel);
     const std::int32_t widening = encoding == Encoding::unorm8 ? 257 : 1;
     const std::int32_t top = is_signed(encoding) ? 32767 : 65535;
-    const std::int32_t is_snorm8 = encoding == Encoding::snorm8 ? -1 : 0;
+    const std::int32_t is_snorm8 = all_if(encoding == Encoding::snorm8);
     D4R_EACH_LANE
     for (unsigned lane = 0; lane < warp_size; ++lane) {
         const std::int32_t sum = sums[lane];
@@ -112,7 +111,7 @@ inline constexpr std::int32_t has_other_than_minus_zero = 4;
 
 // Aligned significands keep this many bits below their last one.
 inline constexpr int guard_bits = 4;
-// A quad's sum joins the total with this many more, at an exponent that is rounded up to one below a multiple of 4.
+// The sum of several quads keeps this many more.
 inline constexpr int total_guard_bits = 3;
 
 template <int ExponentBits, int FractionBits, bool KeepsSubnormals>
@@ -121,10 +120,11 @@ FloatParts take_apart(std::int32_t bits) {
     const std::int32_t sign = -(bits >> (ExponentBits + FractionBits) & 1);
     const std::int32_t field = bits >> FractionBits & top_field;
     const std::int32_t fraction = bits & ((1 << FractionBits) - 1);
-    const std::int32_t significand = field != 0 ? fraction | 1 << FractionBits : KeepsSubnormals ? fraction : 0;
-    const std::int32_t infinite = fraction != 0 ? has_nan : has_plus_infinity - sign;
-    const std::int32_t other = (significand | ~sign) != 0 ? has_other_than_minus_zero : 0;
-    return {sign, std::max(field, 1), significand, (field == top_field ? infinite : 0) | other};
+    const std::int32_t significand =
+        ((fraction | 1 << FractionBits) & all_if(field != 0)) | (KeepsSubnormals ? fraction : 0);
+    const std::int32_t infinite = (has_plus_infinity - sign) | (has_nan & all_if(fraction != 0));
+    const std::int32_t other = has_other_than_minus_zero & all_if((significand | ~sign) != 0);
+    return {sign, std::max(field, 1), significand, (infinite & all_if(field == top_field)) | other};
 }
 
 struct Float16Filter {
@@ -175,56 +175,77 @@ struct Float32Filter {
     }
 };
 
-// A quad's significands are aligned to the largest exponent that has any weight, cut toward zero, multiplied and summed
-// exactly. Sums of quads are aligned in turn, rounding down, and the total is rounded once.
+// A weighted sum in each lane, with the exponent that it is aligned to.
 template <typename Filter>
-void blend_floats(Quads quads, unsigned channel, PerLane<std::uint32_t>& results) {
+struct FloatSums {
+    PerLane<typename Filter::Sum> sums;
+    PerLane<std::int32_t> exponents;
+    PerLane<std::int32_t> specials;
+};
+
+// A quad's significands are aligned to the largest exponent that has any weight, cut toward zero, and then multiplied
+// and summed exactly.
+template <typename Filter>
+void sum_quad(const CornerValues& values, const CornerWeights& weights, FloatSums<Filter>& found) {
+    D4R_EACH_LANE
+    for (unsigned lane = 0; lane < warp_size; ++lane) {
+        std::array<FloatParts, 4> parts;
+        std::int32_t largest = 0;
+        std::int32_t specials = 0;
+#pragma GCC unroll 4
+        for (unsigned corner = 0; corner < 4; ++corner) {
+            parts[corner] = Filter::parts(values[corner][lane]);
+            parts[corner].exponent &= all_if(weights[corner][lane] > 0);
+            largest = std::max(largest, parts[corner].exponent);
+            specials |= parts[corner].specials & all_if(weights[corner][lane] != absent);
+        }
+        typename Filter::Sum sum = 0;
+#pragma GCC unroll 4
+        for (unsigned corner = 0; corner < 4; ++corner) {
+            const FloatParts& part = parts[corner];
+            const std::int32_t aligned = part.significand << guard_bits >> std::min(largest - part.exponent, 31);
+            const typename Filter::Sum term = ((aligned & Filter::kept_bits) ^ part.sign) - part.sign;
+            sum += term * std::max(weights[corner][lane], 0);
+        }
+        found.sums[lane] = sum * (1 << total_guard_bits);
+        found.exponents[lane] = largest;
+        found.specials[lane] = specials;
+    }
+}
+
+// Aligns both to an exponent one below a multiple of 4, rounding down, and adds them. It is at least `floor`'s.
+template <typename Filter>
+void add_sums(FloatSums<Filter>& total, const FloatSums<Filter>& added, const FloatSums<Filter>& floor) {
     using Sum = typename Filter::Sum;
     constexpr int longest_shift = 8 * sizeof(Sum) - 1;
-    PerLane<Sum> totals{};
-    PerLane<std::int32_t> total_exponents{};
-    PerLane<std::int32_t> specials{};
-    for (const Quad& quad : quads) {
-        std::array<PerLane<std::int32_t>, 4> signs;
-        std::array<PerLane<std::int32_t>, 4> exponents;
-        std::array<PerLane<std::int32_t>, 4> significands;
-        PerLane<std::int32_t> largest{};
-        for (unsigned corner = 0; corner < 4; ++corner) {
-            D4R_EACH_LANE
-            for (unsigned lane = 0; lane < warp_size; ++lane) {
-                const FloatParts parts = Filter::parts(quad.channels[channel][corner][lane]);
-                const std::int32_t weight = quad.weights[corner][lane];
-                signs[corner][lane] = parts.sign;
-                significands[corner][lane] = parts.significand << guard_bits;
-                exponents[corner][lane] = weight > 0 ? parts.exponent : 0;
-                largest[lane] = std::max(largest[lane], weight > 0 ? parts.exponent : 0);
-                specials[lane] |= weight == absent ? 0 : parts.specials;
-            }
-        }
-        PerLane<Sum> sums{};
-        for (unsigned corner = 0; corner < 4; ++corner) {
-            D4R_EACH_LANE
-            for (unsigned lane = 0; lane < warp_size; ++lane) {
-                const std::int32_t gap = std::min(largest[lane] - exponents[corner][lane], 31);
-                const std::int32_t aligned = significands[corner][lane] >> gap & Filter::kept_bits;
-                const std::int32_t sign = signs[corner][lane];
-                sums[lane] += Sum{(aligned ^ sign) - sign} * std::max(quad.weights[corner][lane], 0);
-            }
-        }
-        D4R_EACH_LANE
-        for (unsigned lane = 0; lane < warp_size; ++lane) {
-            const std::int32_t exponent = std::max(total_exponents[lane], largest[lane] | 3);
-            const Sum earlier = totals[lane] >> std::min(exponent - total_exponents[lane], longest_shift);
-            const Sum added = sums[lane] * (1 << total_guard_bits) >> std::min(exponent - largest[lane], longest_shift);
-            totals[lane] = (earlier & Filter::kept_bits) + (added & Filter::kept_bits);
-            total_exponents[lane] = exponent;
-        }
+    for (unsigned lane = 0; lane < warp_size; ++lane) {
+        const int exponent =
+            std::max(std::max(total.exponents[lane], added.exponents[lane]), floor.exponents[lane]) | 3;
+        const Sum first = total.sums[lane] >> std::min(exponent - total.exponents[lane], longest_shift);
+        const Sum second = added.sums[lane] >> std::min(exponent - added.exponents[lane], longest_shift);
+        total.sums[lane] = (first & Filter::kept_bits) + (second & Filter::kept_bits);
+        total.exponents[lane] = exponent;
+        total.specials[lane] |= added.specials[lane];
+    }
+}
+
+template <typename Filter>
+void blend_floats(Quads quads, unsigned channel, PerLane<std::uint32_t>& results) {
+    std::array<FloatSums<Filter>, 4> found;
+    std::size_t count = 0;
+    do {
+        sum_quad(quads[count].channels[channel], quads[count].weights, found[count]);
+    } while (++count < quads.size());
+    // The two quads of a level join the total at one exponent.
+    FloatSums<Filter>& total = found[0];
+    for (std::size_t index = 1; index < count; ++index) {
+        add_sums(total, found[index], found[std::min(index | 1, count - 1)]);
     }
     D4R_EACH_LANE
     for (unsigned lane = 0; lane < warp_size; ++lane) {
-        const std::int32_t infinities = specials[lane] & has_nan;
-        const std::uint32_t sign = totals[lane] < 0 || specials[lane] == 0 ? 0x80000000 : 0;
-        const std::uint32_t finite = sign | Filter::round(std::abs(totals[lane]), total_exponents[lane]);
+        const std::int32_t infinities = total.specials[lane] & has_nan;
+        const std::uint32_t sign = total.sums[lane] < 0 || total.specials[lane] == 0 ? 0x80000000 : 0;
+        const std::uint32_t finite = sign | Filter::round(std::abs(total.sums[lane]), total.exponents[lane]);
         const std::uint32_t infinite = infinities == has_minus_infinity ? 0xff800000 : 0x7f800000;
         results[lane] = infinities == 0 ? finite : infinities == has_nan ? Filter::nan : infinite;
     }

@@ -8,6 +8,11 @@
 
 namespace d4r::cpu::texture {
 
+// Compilers turn a choice into vector code more surely when it is a mask.
+constexpr std::int32_t all_if(bool condition) {
+    return -static_cast<std::int32_t>(condition);
+}
+
 // The width of a channel in memory. The fourth channel of unorm10 has only 2 bits.
 constexpr unsigned stored_bits(Encoding encoding) {
     switch (encoding) {
@@ -52,6 +57,15 @@ inline std::uint32_t to_float16(std::uint32_t value) {
     const std::uint32_t special = std::max(magnitude >> 13 & 0x7fff, magnitude > 0x7f800000 ? 0x7c01U : 0U);
     const std::uint32_t half = magnitude >= 0x7f800000 ? special : magnitude >= 0x38800000 ? normal : subnormal;
     return (value >> 16 & 0x8000) | half;
+}
+
+// Exact, for NaN payloads too. Unlike decode_f16, it has no branch.
+inline std::uint32_t from_float16(std::uint32_t half) {
+    const auto magnitude = static_cast<std::int32_t>(half & 0x7fff);
+    const auto subnormal = std::bit_cast<std::int32_t>(static_cast<float>(magnitude) * 0x1p-24F);
+    const std::int32_t normal = (magnitude << 13) + 0x38000000 + (0x38000000 & all_if(magnitude >= 0x7c00));
+    const std::int32_t is_normal = all_if(magnitude >= 0x400);
+    return (half & 0x8000) << 16 | (normal & is_normal) | (subnormal & ~is_normal);
 }
 
 // The border colour as the filter reads texels: each channel's bits, with their sign; 16 bits a channel for unorm10.

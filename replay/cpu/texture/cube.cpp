@@ -17,6 +17,20 @@ constexpr FaceAxis face_axes[6][2] = {
     {{2, -1}, {1, -1}}, {{2, 1}, {1, -1}}, {{0, 1}, {2, 1}}, {{0, 1}, {2, -1}}, {{0, 1}, {1, -1}}, {{0, -1}, {1, -1}},
 };
 
+}  // namespace
+
+std::array<float, 3> scaled_direction(std::array<float, 3> direction, bool exact) {
+    float longest = 0;
+    for (const float component : direction) {
+        longest = std::abs(component) > longest ? std::abs(component) : longest;
+    }
+    const auto reciprocal = std::bit_cast<float>(special::unit::rcp(std::bit_cast<std::uint32_t>(longest)));
+    for (float& component : direction) {
+        component = exact ? component / longest : component * reciprocal;
+    }
+    return direction;
+}
+
 // The longest component wins, and of equals the last. A NaN loses to all numbers, and -0 counts as positive.
 std::int32_t face_of(const std::array<float, 3>& direction) {
     unsigned major = 0;
@@ -31,23 +45,11 @@ std::int32_t face_of(const std::array<float, 3>& direction) {
     return 2 * major + (direction[major] < 0 ? 1 : 0);
 }
 
-}  // namespace
-
-FacePoint point_on_cube(const std::array<std::uint32_t, 3>& direction, bool exact) {
-    // The unit does not divide: ptxas scales the direction before it gets there.
-    auto scaled = std::bit_cast<std::array<float, 3>>(direction);
-    float longest = 0;
-    for (const float component : scaled) {
-        longest = std::abs(component) > longest ? std::abs(component) : longest;
-    }
-    const auto reciprocal = std::bit_cast<float>(special::unit::rcp(std::bit_cast<std::uint32_t>(longest)));
-    for (float& component : scaled) {
-        component = exact ? component / longest : component * reciprocal;
-    }
-    FacePoint point{face_of(scaled), {}};
+FacePoint point_on_cube(const std::array<float, 3>& direction) {
+    FacePoint point{face_of(direction), {}};
     for (unsigned index = 0; index < 2; ++index) {
         const FaceAxis& axis = face_axes[point.face][index];
-        const float across = unit_input(std::bit_cast<std::uint32_t>(scaled[axis.component])) * axis.sign;
+        const float across = unit_input(std::bit_cast<std::uint32_t>(direction[axis.component])) * axis.sign;
         // (across + 1) / 2, with as many bits as any size needs.
         const float coordinate = static_cast<float>(to_fixed(across, 1.0F, 22) + (1 << 22)) * 0x1p-23F;
         point.coordinates[index] = std::bit_cast<std::uint32_t>(coordinate);

@@ -11,8 +11,13 @@ struct FacePoint {
     std::array<std::uint32_t, 2> coordinates;  // f32 bits, from 0 to 1 across the face
 };
 
-// Takes the bits of three f32 values. `exact` divides where the compiler multiplies by an approximate reciprocal.
-FacePoint point_on_cube(const std::array<std::uint32_t, 3>& direction, bool exact);
+// The unit does not divide: ptxas first scales a direction by the approximate reciprocal of its longest component.
+// `exact` divides instead.
+std::array<float, 3> scaled_direction(std::array<float, 3> direction, bool exact);
+
+// These take a scaled direction.
+std::int32_t face_of(const std::array<float, 3>& direction);
+FacePoint point_on_cube(const std::array<float, 3>& direction);
 
 struct FaceTexel {
     std::int32_t face;

@@ -1,4 +1,5 @@
 // Filtering for Numerics::ieee: exact products of weights and texels, summed exactly and rounded once.
+#include "formats/numbers.h"
 #include "replay/cpu/texture/blend.h"
 
 namespace d4r::cpu::texture {
@@ -75,7 +76,7 @@ std::uint32_t exact_float_blend(Encoding encoding, Quads quads, unsigned channel
     ExactFloatSum sum;
     for_each_term(quads, channel, lane, [&](std::uint32_t bits, std::int64_t weight) {
         if (encoding == Encoding::float16) {
-            bits = std::bit_cast<std::uint32_t>(decode_f16(bits));
+            bits = from_float16(bits);
         } else if (encoding == Encoding::srgb8) {
             bits = std::uint32_t{srgb_values[bits]} << 16;
         }

@@ -37,7 +37,7 @@ void share_out_corner(CornerWeights& weights, unsigned corner, unsigned lane) {
     if (weight == absent) {
         return;
     }
-    const std::int32_t third = weight / 3;
+    const std::int32_t third = (weight + 1) / 3;
     for (const unsigned step : {1, 2, 3}) {
         std::int32_t& other = weights[corner ^ step][lane];
         other = std::max(other, 0) + (step == 3 ? weight - 2 * third : third);
@@ -75,25 +75,41 @@ public:
 private:
     const std::uint32_t* operand(unsigned slot) const { return warp_.row(operation_.slots[slot]); }
 
-    // The instruction has room for 4 bits of each offset, or 6 when it gathers.
+    std::array<float, 3> floats_in(unsigned slot, unsigned lane) const {
+        return std::bit_cast<std::array<float, 3>>(
+            std::array{operand(slot)[lane], operand(slot + 1)[lane], operand(slot + 2)[lane]});
+    }
+
+    // Reads of linear memory ignore levels and offsets.
+    bool is_buffer() const { return view_.description->storage == ImageStorage::linear; }
+
+    // The instruction has room for 4 bits of each offset, or 6 when it gathers. ptxas does not mask a lone offset, so
+    // its next bits move the row.
     std::int32_t offset(unsigned direction, unsigned lane) const {
         const int unused = fetch_.gathers ? 26 : 28;
-        return static_cast<std::int32_t>(operand(FetchSlot::offsets + direction)[lane] << unused) >> unused;
+        const std::uint32_t given = direction == 1 && coordinate_count(fetch_.geometry) == 1
+                                        ? operand(FetchSlot::offsets)[lane] >> 4
+                                        : operand(FetchSlot::offsets + direction)[lane];
+        return static_cast<std::int32_t>(given << unused) >> unused;
     }
 
     void prepare() {
         const bool cube = is_cube(view_.geometry);
         linear_ = !fetch_.integer_coordinates && (fetch_.gathers || sampler_.filter == FilterMode::linear);
         seamless_ = cube && (sampler_.flags & Sampler::seamless_cubemap) != 0;
-        normalised_ =
-            cube || view_.description->shape.mip_levels != 0 || (sampler_.flags & Sampler::normalized_coordinates) != 0;
+        // Without the flag, wrapping and mirroring become clamping. Mip levels take normalised coordinates even so.
+        const bool repeats = cube || (sampler_.flags & Sampler::normalized_coordinates) != 0;
+        normalised_ = repeats || view_.description->shape.mip_levels > 1;
         for (unsigned direction = 0; direction < 3; ++direction) {
             coordinates_[direction] = operand(FetchSlot::coordinates + direction);
             const AddressMode mode = sampler_.address_modes[direction];
-            modes_[direction] = seamless_ || (!normalised_ && mode != AddressMode::border) ? AddressMode::clamp : mode;
+            modes_[direction] = seamless_ || (!repeats && mode != AddressMode::border) ? AddressMode::clamp : mode;
         }
         if (fetch_.integer_coordinates) {
-            border_ = &border_texel_;
+            // The sampler has no say: beyond the image lie zeros, or its edge if the instruction names a level.
+            const bool clamps = fetch_.level_choice == LevelChoice::given;
+            modes_.fill(clamps ? AddressMode::clamp : AddressMode::border);
+            border_ = clamps ? nullptr : &border_texel_;
         } else if (std::find(modes_.begin(), modes_.end(), AddressMode::border) != modes_.end()) {
             border_texel_ = border_texel(view_);
             border_ = &border_texel_;
@@ -103,7 +119,7 @@ private:
             project_onto_cube();
         }
         details_.fill(0);
-        if (fetch_.integer_coordinates ? fetch_.level_choice == LevelChoice::given
+        if (fetch_.integer_coordinates ? fetch_.level_choice == LevelChoice::given && !is_buffer()
                                        : view_.level_count > 1 && !fetch_.gathers) {
             choose_levels();
         }
@@ -113,7 +129,8 @@ private:
         const std::uint32_t slices_in_layer = is_cube(view_.geometry) ? 6 : 1;
         const std::uint32_t last = view_.levels[0].size[2] / slices_in_layer - 1;
         const std::uint32_t* const layers = operand(FetchSlot::layer);
-        const std::uint32_t beyond = fetch_.integer_coordinates ? border_index : last * slices_in_layer;
+        const std::uint32_t beyond =
+            fetch_.integer_coordinates && border_ != nullptr ? border_index : last * slices_in_layer;
         D4R_EACH_LANE
         for (unsigned lane = 0; lane < warp_size; ++lane) {
             slices_[lane] = layers[lane] > last ? beyond : layers[lane] * slices_in_layer;
@@ -123,7 +140,7 @@ private:
     [[gnu::noinline]] void project_onto_cube() {
         for (unsigned lane = 0; lane < warp_size; ++lane) {
             const FacePoint point =
-                point_on_cube({coordinates_[0][lane], coordinates_[1][lane], coordinates_[2][lane]}, fetch_.exact);
+                point_on_cube(scaled_direction(floats_in(FetchSlot::coordinates, lane), fetch_.exact));
             slices_[lane] += point.face;
             face_coordinates_[0][lane] = point.coordinates[0];
             face_coordinates_[1][lane] = point.coordinates[1];
@@ -132,11 +149,8 @@ private:
     }
 
     Gradients gradients_in(unsigned lane) const {
-        Gradients gradients{};
-        for (unsigned index = 0; index < 6; ++index) {
-            gradients[index / 3][index % 3] = unit_input(operand(FetchSlot::gradients + index)[lane]);
-        }
-        return gradients;
+        return {floats_in(FetchSlot::coordinates, lane),
+                {floats_in(FetchSlot::gradients, lane), floats_in(FetchSlot::gradients + 3, lane)}};
     }
 
     [[gnu::noinline]] void choose_levels() {
@@ -186,8 +200,8 @@ private:
     }
 
     bool is_filtered() const {
-        return linear_ ||
-               (!fetch_.integer_coordinates && view_.level_count > 1 && sampler_.mip_filter == FilterMode::linear);
+        return linear_ || (!fetch_.integer_coordinates && view_.description->shape.mip_levels != 0 &&
+                           sampler_.mip_filter == FilterMode::linear);
     }
 
     void filter(unsigned channel, PerLane<std::uint32_t>& values) const {
@@ -204,20 +218,18 @@ private:
 
     void place(const Level& level, unsigned direction, Axis& axis) const {
         const bool is_unused = direction == 1 && view_.geometry == Geometry::lines;
-        const AxisRule rule{level.size[direction],
-                            is_unused                    ? AddressMode::clamp
-                            : fetch_.integer_coordinates ? AddressMode::border
-                                                         : modes_[direction],
+        const AxisRule rule{level.size[direction], is_unused ? AddressMode::clamp : modes_[direction],
                             normalised_ ? coordinate_bits(view_, level, direction) : 0, linear_};
         if (fetch_.integer_coordinates) {
             D4R_EACH_LANE
             for (unsigned lane = 0; lane < warp_size; ++lane) {
                 axis.indices[0][lane] = std::clamp<std::int32_t>(coordinates_[direction][lane], -64, rule.size + 64);
+                axis.fraction[lane] = 0;
             }
         } else {
             place_on_axis(rule, coordinates_[direction], axis);
         }
-        if (fetch_.has_offsets) {
+        if (fetch_.has_offsets && !is_buffer()) {
             for (unsigned lane = 0; lane < warp_size; ++lane) {
                 axis.indices[0][lane] += offset(direction, lane);
             }
@@ -230,7 +242,8 @@ private:
     // Adds the one or two quads that a level gives.
     void load_footprint(const Level& level, const PerLane<std::int32_t>& shares) {
         const bool is_volume = view_.geometry == Geometry::volume;
-        std::array<Axis, 3> axes{};
+        std::array<Axis, 3> axes;
+        axes[2].fraction.fill(0);
         for (unsigned direction = 0; direction < (is_volume ? 3 : 2); ++direction) {
             place(level, direction, axes[direction]);
         }
@@ -327,7 +340,7 @@ private:
     bool normalised_ = false;
     bool between_levels_ = false;
     std::array<AddressMode, 3> modes_{};
-    std::array<std::uint32_t, 4> border_texel_{};  // zeros for integer coordinates, whatever the sampler says
+    std::array<std::uint32_t, 4> border_texel_{};
     const std::array<std::uint32_t, 4>* border_ = nullptr;
 
     std::array<const std::uint32_t*, 3> coordinates_{};

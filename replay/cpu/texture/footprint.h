@@ -51,14 +51,13 @@ inline std::int32_t to_fixed(float value, float limit, int fraction_bits) {
 // The unit cuts a normalised coordinate to so many fraction bits before it scales it by the level's size.
 inline int coordinate_bits(const ImageView& view, const Level& level, unsigned direction) {
     const auto width = static_cast<std::uint32_t>(std::max(level.size[0], level.size[1]));
-    const bool is_deep = view.geometry == Geometry::volume && level.size[2] > 4096;
+    const bool is_deep = view.geometry == Geometry::volume && level.size[2] > 2049;
     if (direction == 2) {
         return is_deep ? 22 : 21;
     }
-    if (view.description->shape.mip_levels != 0 && width > 16384) {
-        return 23;
-    }
-    return width > 65536 ? 23 : width > 8192 || is_deep ? 22 : 21;
+    const ImageShape& shape = view.description->shape;
+    const bool is_plain = shape.mip_levels == 0 && (shape.flags & ~ImageShape::surface_access) == 0;
+    return width > (is_plain ? 65536 : 16384) ? 23 : width > 8192 || is_deep ? 22 : 21;
 }
 
 // Sets the first texel and the fraction, before the address mode has its say.

@@ -100,7 +100,7 @@ void narrow_to(const ResourceView& part, ImageView& view) {
         fail("its resource view has no layers");
     }
     for (Level& level : std::span(view.levels).first(view.level_count)) {
-        level.texels += level.slice_bytes * slices_in_layer * part.first_layer;
+        level.texels += level.slice_bytes * part.first_layer;
         level.size[2] = (last_layer - part.first_layer + 1) * slices_in_layer;
     }
 }

@@ -8,10 +8,13 @@ namespace d4r::cpu::texture {
 // Levels of detail count 1/256 of a level.
 std::int32_t given_detail(std::uint32_t float_bits);
 
-// How far each coordinate moves from one pixel to the next, in x and in y.
-using Gradients = std::array<std::array<float, 3>, 2>;
+// A read's coordinates, and how far they move from one pixel to the next in x and in y.
+struct Gradients {
+    std::array<float, 3> coordinates;
+    std::array<std::array<float, 3>, 2> steps;
+};
 
-// `exact` takes the true length of the longer gradient in place of the unit's estimate.
+// `exact` takes the true length of the longer step in place of the unit's estimate.
 std::int32_t gradient_detail(const ImageView& view, const Gradients& gradients, bool exact);
 
 // Applies the sampler's bias, clamps and mip filter. The result lies within the view's levels: its whole part is the

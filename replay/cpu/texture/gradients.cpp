@@ -1,0 +1,187 @@
+// The texture unit's estimate of a level of detail from gradients.
+//
+// It takes the longest of the two steps and of their sum and difference over the square root of 2. Lengths are linear
+// estimates, in floating point of 10 bits.
+#include "replay/cpu/texture/cube.h"
+#include "replay/cpu/texture/footprint.h"
+#include "replay/cpu/texture/level_of_detail.h"
+
+namespace d4r::cpu::texture {
+namespace {
+
+// Measured: 256 * log2(1 + index / 256), to within 1.
+constexpr std::array<std::uint8_t, 256> logarithms = {
+    0,   2,   4,   5,   6,   8,   9,   11,  12,  13,  15,  16,  18,  19,  20,  22,  23,  24,  26,  27,  28,  30,
+    31,  32,  34,  35,  36,  38,  39,  40,  42,  43,  44,  45,  47,  48,  49,  50,  52,  53,  54,  55,  57,  58,
+    59,  60,  62,  63,  64,  65,  66,  68,  69,  70,  71,  72,  74,  75,  76,  77,  78,  79,  81,  82,  83,  84,
+    85,  86,  88,  89,  90,  91,  92,  93,  94,  95,  97,  98,  99,  100, 101, 102, 103, 104, 105, 106, 107, 109,
+    110, 111, 112, 113, 114, 115, 116, 117, 118, 119, 120, 121, 122, 123, 124, 125, 126, 127, 128, 129, 130, 131,
+    132, 133, 135, 136, 137, 137, 138, 139, 140, 141, 142, 143, 144, 145, 146, 147, 148, 149, 150, 151, 152, 153,
+    154, 155, 156, 157, 158, 159, 160, 161, 162, 162, 163, 164, 165, 166, 167, 168, 169, 170, 171, 172, 173, 173,
+    174, 175, 176, 177, 178, 179, 180, 181, 181, 182, 183, 184, 185, 186, 187, 188, 188, 189, 190, 191, 192, 193,
+    194, 195, 195, 196, 197, 198, 199, 200, 200, 201, 202, 203, 204, 205, 205, 206, 207, 208, 209, 210, 210, 211,
+    212, 213, 214, 214, 215, 216, 217, 218, 218, 219, 220, 221, 222, 222, 223, 224, 225, 226, 226, 227, 228, 229,
+    229, 230, 231, 232, 233, 233, 234, 235, 236, 236, 237, 238, 239, 239, 240, 241, 242, 242, 243, 244, 245, 245,
+    246, 247, 248, 248, 249, 250, 251, 251, 252, 253, 253, 254, 255, 255,
+};
+
+// digits * 2^exponent, where the digits have exactly 10 bits and a sign, or are 0.
+struct Coarse {
+    std::int32_t digits = 0;
+    std::int32_t exponent = -1000;
+
+    // Cuts toward zero.
+    static Coarse of(std::int32_t digits, std::int32_t exponent) {
+        if (digits == 0) {
+            return {};
+        }
+        const int extra = std::bit_width(static_cast<std::uint32_t>(std::abs(digits))) - 10;
+        return {extra > 0 ? digits / (1 << extra) : digits * (1 << -extra), exponent + extra};
+    }
+
+    static Coarse of(float value) {
+        const auto bits = std::bit_cast<std::int32_t>(unit_input(std::bit_cast<std::uint32_t>(value)));
+        const std::int32_t field = bits >> 23 & 255;
+        const std::int32_t significand = field == 0 ? 0 : (bits & 0x7fffff) | 0x800000;
+        return of(bits < 0 ? -significand : significand, field - 150);
+    }
+
+    Coarse magnitude() const { return {std::abs(digits), exponent}; }
+    Coarse negated() const { return {-digits, exponent}; }
+
+    // For a magnitude: (digits * factor + bias) / 2^shift.
+    Coarse times(std::int32_t factor, std::int32_t bias, int shift) const {
+        return digits == 0 ? Coarse{} : of(digits * factor + bias, exponent - shift);
+    }
+
+    // For magnitudes.
+    bool operator<(Coarse other) const {
+        return exponent != other.exponent ? exponent < other.exponent : digits < other.digits;
+    }
+};
+
+using Step = std::array<Coarse, 3>;
+
+// The smaller one keeps one bit below the larger one's last.
+Coarse coarse_sum(Coarse first, Coarse second) {
+    const std::int32_t exponent = std::max(first.exponent, second.exponent);
+    const auto aligned = [&](Coarse term) { return 2 * term.digits / (1 << std::min(exponent - term.exponent, 16)); };
+    return Coarse::of(aligned(first) + aligned(second), exponent - 1);
+}
+
+// The size's top 10 bits each add a shifted copy, cut 3 bits below the digits' last; the total is then rounded up.
+Coarse in_texels(Coarse step, std::uint32_t size) {
+    if (step.digits == 0) {
+        return step;
+    }
+    const int top = std::bit_width(size) - 1;
+    std::int32_t total = 7;
+    for (int bit = 0; bit < 10 && bit <= top; ++bit) {
+        total += (size >> (top - bit) & 1) * (std::abs(step.digits) * 8 >> bit);
+    }
+    return Coarse::of(step.digits < 0 ? -total : total, step.exponent + top - 3);
+}
+
+// The longest component, 11/32 of the next and 1/4 of the shortest; for a diagonal, 11/16 of each of those.
+Coarse estimated_length(const Step& step, bool is_diagonal) {
+    Step sides = {step[0].magnitude(), step[1].magnitude(), step[2].magnitude()};
+    std::sort(sides.begin(), sides.end());
+    const auto [shortest, middle, longest] = sides;
+    if (is_diagonal) {
+        return coarse_sum(longest.times(11, 4, 4), coarse_sum(middle.times(121, 32, 9), shortest.times(11, 4, 6)));
+    }
+    return coarse_sum(longest, coarse_sum(middle.times(11, 4, 5), shortest.times(1, 0, 2)));
+}
+
+struct Steps {
+    std::array<std::array<float, 3>, 2> moves;  // in normalised coordinates
+    std::array<Step, 2> coarse_moves;
+    bool has_diagonals = true;
+};
+
+// The unit takes gradients only in one and two dimensions. For the others, the driver's code reads at the neighbouring
+// pixels' coordinates, and the unit subtracts them.
+Steps steps_in_image(const Gradients& gradients, bool is_volume) {
+    Steps steps;
+    for (unsigned pixel = 0; pixel < 2; ++pixel) {
+        for (unsigned direction = 0; direction < 3; ++direction) {
+            const float here = gradients.coordinates[direction];
+            const float step = gradients.steps[pixel][direction];
+            steps.moves[pixel][direction] = is_volume ? (here + step) - here : step;
+            steps.coarse_moves[pixel][direction] = Coarse::of(steps.moves[pixel][direction]);
+        }
+    }
+    return steps;
+}
+
+// A step onto another face is measured around the edge, and then the diagonals are left out.
+Steps steps_on_cube(const Gradients& gradients, bool exact) {
+    const std::array<float, 3> here = scaled_direction(gradients.coordinates, exact);
+    const std::int32_t face = face_of(here);
+    Steps steps;
+    for (unsigned pixel = 0; pixel < 2; ++pixel) {
+        std::array<float, 3> there = gradients.coordinates;
+        for (unsigned direction = 0; direction < 3; ++direction) {
+            there[direction] += gradients.steps[pixel][direction];
+        }
+        there = scaled_direction(there, exact);
+        std::array<float, 3>& move = steps.moves[pixel];
+        Step& coarse = steps.coarse_moves[pixel];
+        for (unsigned direction = 0; direction < 3; ++direction) {
+            move[direction] = (there[direction] - here[direction]) / 2;
+            coarse[direction] = Coarse::of(move[direction]);
+        }
+        const std::int32_t next_face = face_of(there);
+        const unsigned normal = face / 2;
+        const unsigned crossed = next_face / 2;
+        steps.has_diagonals &= next_face == face;
+        if (next_face == (face ^ 1)) {
+            continue;
+        }
+        if (crossed != normal) {
+            move[crossed] = std::abs(move[crossed]) + std::abs(move[normal]);
+            coarse[crossed] = coarse_sum(coarse[crossed].magnitude(), coarse[normal].magnitude());
+        }
+        move[normal] = 0;
+        coarse[normal] = {};
+    }
+    return steps;
+}
+
+std::int32_t exact_detail(const Steps& steps, const std::array<std::int32_t, 3>& size) {
+    double longest = 0x1p-64;
+    for (const auto& move : steps.moves) {
+        const double length =
+            std::hypot(double{move[0]} * size[0], double{move[1]} * size[1], double{move[2]} * size[2]);
+        longest = length > longest ? std::min(length, 0x1p64) : longest;
+    }
+    return std::lround(256 * std::log2(longest));
+}
+
+}  // namespace
+
+std::int32_t gradient_detail(const ImageView& view, const Gradients& gradients, bool exact) {
+    const bool cube = is_cube(view.geometry);
+    Steps steps = cube ? steps_on_cube(gradients, exact) : steps_in_image(gradients, view.geometry == Geometry::volume);
+    std::array<std::int32_t, 3> size = view.levels[0].size;
+    size[2] = cube ? size[0] : size[2];
+    if (exact) {
+        return exact_detail(steps, size);
+    }
+    auto& [first, second] = steps.coarse_moves;
+    Step sum;
+    Step difference;
+    for (unsigned direction = 0; direction < 3; ++direction) {
+        first[direction] = in_texels(first[direction], size[direction]);
+        second[direction] = in_texels(second[direction], size[direction]);
+        sum[direction] = coarse_sum(first[direction], second[direction]);
+        difference[direction] = coarse_sum(first[direction], second[direction].negated());
+    }
+    Coarse longest = std::max(estimated_length(first, false), estimated_length(second, false));
+    if (steps.has_diagonals) {
+        longest = std::max({longest, estimated_length(sum, true), estimated_length(difference, true)});
+    }
+    return (longest.exponent + 9) * 256 + logarithms[longest.digits >> 1 & 255];
+}
+
+}  // namespace d4r::cpu::texture
