@@ -350,7 +350,8 @@ Fact::Kind Propagation::kind_of_result(std::uint32_t index) const {
         const bool is_bank = (is_argument || space == Space::constant) && of_operand(index, address).is_constant();
         return is_bank ? Fact::Kind::bank : Fact::Kind::varying;
     }
-    if (instruction.opcode == Opcode::abs && is_float(instruction.type()) &&
+    const bool is_brain = instruction.type() == Type::bf16 || instruction.type() == Type::bf16x2;
+    if (instruction.opcode == Opcode::abs && is_float(instruction.type()) && !is_brain &&
         of_operand(index, instruction.operands[1]).kind == Fact::Kind::bank) {
         return Fact::Kind::bank;
     }
