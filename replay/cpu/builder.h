@@ -7,6 +7,7 @@
 //     }
 //
 // Guards, divergence, multiply-add fusion and the choice of slots are the executor's business, not the family's.
+// A matrix instruction runs only once all the lanes that have not exited are at it.
 #pragma once
 
 #include <initializer_list>
@@ -52,8 +53,6 @@ private:
 struct Details {
     std::uint64_t immediate = 0;
     const void* data = nullptr;  // static, or from Builder::keep
-    // For `.sync.aligned` instructions: waits until all the lanes that have not exited run it together.
-    bool whole_warp = false;
 };
 
 // A memory operand. Pass `base` as an input and keep `mode` in the side data.

@@ -69,7 +69,7 @@ void Decoder::copy(Value to, Value from) {
         return;
     }
     for (unsigned row = 0; row < to.rows; ++row) {
-        emit(lanewise<same_word>(), {to.word(row)}, {row < from.rows ? from.word(row) : constant(0)});
+        emit(lanewise<same_word>(Primitive::copy), {to.word(row)}, {row < from.rows ? from.word(row) : constant(0)});
     }
 }
 

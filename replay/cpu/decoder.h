@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ptx/analysis/liveness.h"
+#include "replay/cpu/chains/chains.h"
 #include "replay/cpu/linker.h"
 #include "replay/cpu/register_file.h"
 
@@ -20,6 +21,7 @@ struct KernelDecoding {
     Code& code;
     RegisterFile file{code};
     std::vector<std::uint32_t> slot_starts{};  // by operation, into Code::operand_slots
+    std::optional<ChainBuilder> chains{};
     bool uses_alloca = false;
 };
 
@@ -89,14 +91,17 @@ private:
         bool is_signed = false;
     };
 
-    // decoder.cpp: the walk over the function, and its steps
+    // decoder.cpp: the walk over the function
     void keep_alive(std::shared_ptr<const void> data) override;
     void survey();
     void lay_out_frame();
     void decode_prologue();
     void decode_instruction();
     void dispatch(const ptx::Instruction& instruction);
+    void release(Value value);
     void observe(bool after);
+
+    // decode_steps.cpp
     void append(Handler handler, Values outputs, Values inputs, const Details& details);
     void open_step();
     void close_step(Control control, std::uint32_t target = 0);

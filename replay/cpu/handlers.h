@@ -184,8 +184,8 @@ inline Handler as_lanewise(Handler handler) {
 // Parameters and result may be bool (a predicate), any integer type, float, double or Words. Code is fastest
 // when all its types have 32 bits.
 template <auto Function>
-Handler lanewise() {
-    return as_lanewise(vectorised<detail::lanewise_body<Function>>());
+Handler lanewise(Primitive primitive = Primitive::none) {
+    return {vectorised<detail::lanewise_body<Function>>().entry, true, primitive};
 }
 
 // The same for a function that is rare or cannot be vectorised: compiled once, and called for active lanes only.

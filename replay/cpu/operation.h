@@ -35,10 +35,42 @@ struct Operation;
 // Runs the operations from `first` up to `end`, of which there is at least one. Made only by handlers.h.
 using Entry = void (*)(Warp& warp, const Operation* first, const Operation* end);
 
+// What a handler computes, if it is so simple that it can be part of a chain (see chains/chains.h). All work on words.
+enum class Primitive : std::uint8_t {
+    none,
+    copy,
+    add,
+    subtract,
+    multiply,
+    multiply_add,
+    bit_and,
+    bit_or,
+    bit_xor,
+    select,  // the first input where the third holds, else the second
+    // By the immediate, which is under 32.
+    shift_left,
+    shift_right,
+    shift_right_signed,
+    // The immediate is 0, or all ones to invert the result.
+    equal,
+    less_signed,
+    less_unsigned,
+    f32_equal,
+    f32_less,
+    f32_less_or_equal,
+    // These round to nearest even and keep subnormals. From f32_add on, a NaN comes out as 0x7fffffff.
+    f32_from_signed,
+    f32_add,
+    f32_subtract,
+    f32_multiply,
+    f32_multiply_add,
+};
+
 struct Handler {
     Entry entry = nullptr;
     // Each lane's outputs depend on that lane's inputs alone, and nothing else happens.
     bool lanewise = false;
+    Primitive primitive = Primitive::none;
 };
 
 // Only what the fast path reads. The PTX line and the register names are in a table beside it (see code.h).

@@ -58,6 +58,14 @@ void RegisterFile::release(Value value) {
     }
 }
 
+std::optional<Value> RegisterFile::dead_passing(Value value) const {
+    const Storage& storage = storages_[value.id];
+    if (storage.holders != 0 || storage.lifetime != Lifetime::passing) {
+        return std::nullopt;
+    }
+    return Value{value.id, storage.rows};
+}
+
 Value RegisterFile::preset(Preset::Kind kind, unsigned rows, std::uint32_t index, std::uint64_t value) {
     const auto [found, is_new] = presets_.try_emplace({value, index, kind, rows});
     if (is_new) {

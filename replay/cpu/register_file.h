@@ -30,6 +30,8 @@ public:
     Value allocate(unsigned rows, Lifetime lifetime, ptx::RegisterIndex owner = ptx::no_index);
     void hold(Value value);
     void release(Value value);
+    // Of a value that may have been released: its storage, if that is passing and now free.
+    std::optional<Value> dead_passing(Value value) const;
 
     Value preset(Preset::Kind kind, unsigned rows, std::uint32_t index, std::uint64_t value);
     // Rows that nothing else will use. Throws Error if the file grows absurdly.

@@ -18,9 +18,9 @@ D4R_LANE Words combine_pairs(Words a, Words b) {
 }
 
 template <typename Logic>
-Value combine(Decoding& decoding, Value a, Value b) {
+Value combine(Decoding& decoding, Primitive primitive, Value a, Value b) {
     return a.rows == 2 ? decoding.wide_step(lanewise<combine_pairs<Logic>>(), {a, b})
-                       : decoding.step(lanewise<combine_words<Logic>>(), {a, b});
+                       : decoding.step(lanewise<combine_words<Logic>>(primitive), {a, b});
 }
 
 D4R_LANE Word look_up_logic(Word a, Word b, Word c, Immediate table) {
@@ -270,9 +270,9 @@ Value decode_shift(Decoding& decoding) {
     }
     const Value a = left ? decoding.source(1) : decoding.extended_source(1);
     if (count < 32) {
-        return decoding.step(left        ? lanewise<shift_left_by>()
-                             : is_signed ? lanewise<shift_right_by<SignedWord>>()
-                                         : lanewise<shift_right_by<Word>>(),
+        return decoding.step(left        ? lanewise<shift_left_by>(Primitive::shift_left)
+                             : is_signed ? lanewise<shift_right_by<SignedWord>>(Primitive::shift_right_signed)
+                                         : lanewise<shift_right_by<Word>>(Primitive::shift_right),
                              {a}, {count});
     }
     return decoding.step(left        ? lanewise<shift_left>()
@@ -324,9 +324,9 @@ Handler extract_handler(bool wide, bool is_signed) {
 
 Value logic_step(Decoding& decoding, Modifier logic, Value a, Value b) {
     switch (logic) {
-        case Modifier::and_: return combine<std::bit_and<Word>>(decoding, a, b);
-        case Modifier::or_: return combine<std::bit_or<Word>>(decoding, a, b);
-        default: return combine<std::bit_xor<Word>>(decoding, a, b);
+        case Modifier::and_: return combine<std::bit_and<Word>>(decoding, Primitive::bit_and, a, b);
+        case Modifier::or_: return combine<std::bit_or<Word>>(decoding, Primitive::bit_or, a, b);
+        default: return combine<std::bit_xor<Word>>(decoding, Primitive::bit_xor, a, b);
     }
 }
 

@@ -79,10 +79,11 @@ D4R_LANE Word pair_less(Words a, Words b, Immediate inversion) {
 
 template <typename Real>
 Handler real_comparison(unsigned relations) {
+    const auto if_f32 = [](Primitive primitive) { return sizeof(Real) == 4 ? primitive : Primitive::none; };
     switch (relations) {
-        case less: return lanewise<compare_numbers<less, Real>>();
-        case equal: return lanewise<compare_numbers<equal, Real>>();
-        case less | equal: return lanewise<compare_numbers<less | equal, Real>>();
+        case less: return lanewise<compare_numbers<less, Real>>(if_f32(Primitive::f32_less));
+        case equal: return lanewise<compare_numbers<equal, Real>>(if_f32(Primitive::f32_equal));
+        case less | equal: return lanewise<compare_numbers<less | equal, Real>>(if_f32(Primitive::f32_less_or_equal));
         case less | greater: return lanewise<compare_numbers<less | greater, Real>>();
         default: return lanewise<compare_numbers<ordered, Real>>();
     }
@@ -90,12 +91,13 @@ Handler real_comparison(unsigned relations) {
 
 Handler integer_comparison(unsigned relations, bool wide, bool is_signed) {
     if (relations == equal) {
-        return wide ? lanewise<pairs_equal>() : lanewise<compare_numbers<equal, Word>>();
+        return wide ? lanewise<pairs_equal>() : lanewise<compare_numbers<equal, Word>>(Primitive::equal);
     }
     if (wide) {
         return is_signed ? lanewise<pair_less<SignedWord>>() : lanewise<pair_less<Word>>();
     }
-    return is_signed ? lanewise<compare_numbers<less, SignedWord>>() : lanewise<compare_numbers<less, Word>>();
+    return is_signed ? lanewise<compare_numbers<less, SignedWord>>(Primitive::less_signed)
+                     : lanewise<compare_numbers<less, Word>>(Primitive::less_unsigned);
 }
 
 // The immediate has the format's infinity, and then the relations. Gives 0 or all ones in each half.
@@ -185,7 +187,7 @@ Value select(Decoding& decoding, Value predicate) {
     const Value a = decoding.source(1);
     const Value b = decoding.source(2);
     return a.rows == 2 ? decoding.wide_step(lanewise<select_pair>(), {a, b, predicate})
-                       : decoding.step(lanewise<select_word>(), {a, b, predicate});
+                       : decoding.step(lanewise<select_word>(Primitive::select), {a, b, predicate});
 }
 
 Value is_not_negative(Decoding& decoding) {

@@ -244,9 +244,10 @@ private:
                                                               : lanewise<convert_natively<double, SignedWord>>(),
                                        {word});
         }
-        const Value real = decoding_.step(how_.from == Type::u32 ? lanewise<convert_natively<float, Word>>()
-                                                                 : lanewise<convert_natively<float, SignedWord>>(),
-                                          {word});
+        const Value real = decoding_.step(
+            how_.from == Type::u32 ? lanewise<convert_natively<float, Word>>()
+                                   : lanewise<convert_natively<float, SignedWord>>(Primitive::f32_from_signed),
+            {word});
         // An integer that f32 must round is far beyond f16's range.
         return how_.to == Type::f32 ? real : decoding_.step(f16_handler(), {real});
     }

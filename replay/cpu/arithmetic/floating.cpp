@@ -41,9 +41,20 @@ D4R_LANE Word compute_f32(Inputs... inputs) {
                  : canonical(evaluate<Which>(as_float(inputs)...));
 }
 
+constexpr Primitive primitive_of(Formula formula) {
+    switch (formula) {
+        case Formula::sum: return Primitive::f32_add;
+        case Formula::difference: return Primitive::f32_subtract;
+        case Formula::product: return Primitive::f32_multiply;
+        case Formula::fused: return Primitive::f32_multiply_add;
+        default: return Primitive::none;
+    }
+}
+
 template <Formula Which, typename... Inputs>
 Handler f32_handler(bool flush) {
-    return flush ? lanewise<compute_f32<Which, true, Inputs...>>() : lanewise<compute_f32<Which, false, Inputs...>>();
+    return flush ? lanewise<compute_f32<Which, true, Inputs...>>()
+                 : lanewise<compute_f32<Which, false, Inputs...>>(primitive_of(Which));
 }
 
 // NaN gives zero, and so does a negative zero.

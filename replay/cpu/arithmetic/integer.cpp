@@ -226,7 +226,7 @@ public:
             case Opcode::mul24: return product();
             case Opcode::mad:
                 if (width_ <= 32 && decoding_.has(Modifier::lo) && !decoding_.has(Modifier::cc)) {
-                    return decoding_.apply(lanewise<multiply_add_words>());
+                    return decoding_.apply(lanewise<multiply_add_words>(Primitive::multiply_add));
                 }
                 [[fallthrough]];
             case Opcode::madc:
@@ -264,7 +264,7 @@ private:
 
     Value subtract(Value a, Value b) {
         return a.rows == 2 ? decoding_.wide_step(lanewise<subtract_pairs>(), {a, b})
-                           : decoding_.step(lanewise<subtract_words>(), {a, b});
+                           : decoding_.step(lanewise<subtract_words>(Primitive::subtract), {a, b});
     }
 
     // The addition, or subtraction, with which the instruction ends.
@@ -282,7 +282,7 @@ private:
             return subtract(a, b);
         }
         return a.rows == 2 ? decoding_.wide_step(lanewise<add_pairs>(), {a, b})
-                           : decoding_.step(lanewise<add_words>(), {a, b});
+                           : decoding_.step(lanewise<add_words>(Primitive::add), {a, b});
     }
 
     // The GPU subtracts by adding the complement, so after a subtraction its flag is set where there was no borrow.
@@ -318,10 +318,11 @@ private:
                                          : scalar<multiply_high_pairs<std::uint64_t>>());
         }
         if (decoding_.has(Modifier::lo)) {
-            return decoding_.step(lanewise<multiply_words>(), {decoding_.source(1), decoding_.source(2)});
+            return decoding_.step(lanewise<multiply_words>(Primitive::multiply),
+                                  {decoding_.source(1), decoding_.source(2)});
         }
         if (width_ == 16) {
-            return on_extended(high ? lanewise<multiply_high_halves>() : lanewise<multiply_words>());
+            return on_extended(high ? lanewise<multiply_high_halves>() : lanewise<multiply_words>(Primitive::multiply));
         }
         if (high) {
             return on_extended(signed_ ? high_product_handler<SignedWord>() : high_product_handler<Word>());

@@ -132,8 +132,8 @@ void unpack_rows(Decoder& decoder, const std::vector<Value>& rows, std::span<con
             continue;
         }
         if (shift != 0) {
-            decoder.emit(lanewise<shift_down>(), {decoder.destination(elements[index])}, {rows.at(row)},
-                         {.immediate = shift});
+            decoder.emit(lanewise<shift_down>(Primitive::shift_right), {decoder.destination(elements[index])},
+                         {rows.at(row)}, {.immediate = shift});
         } else {
             assign_rows(decoder, elements[index], {rows.begin() + row, rows.begin() + row + rows_for_bits(bits)});
         }

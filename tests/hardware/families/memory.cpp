@@ -131,6 +131,20 @@ mad.wide.u32 %at, %item, 8, %d; bar.sync 0; @%p st.u64 [%at], %v;)",
     }
 }
 
+void add_colliding_vector_stores(Cases& cases) {
+    for (const std::string_view stored :
+         {"v2.b32 [%at], {%item, %item}", "v4.b32 [%at], {%item, %item, %item, %item}"}) {
+        for (const std::uint32_t lanes : {0xffffffffU, 0x0006e6feU}) {
+            Case& added = cases.add(text("colliding st.global.{} in lanes {:#x}", stored.substr(0, 6), lanes), 32);
+            added.arguments = {input_output("d", Bytes(48))};
+            added.body = item_prologue(added) + text(R"(.reg .b32 %i; .reg .b64 %at; .reg .pred %p;
+shr.u32 %i, {1}, %item; and.b32 %i, %i, 1; setp.ne.u32 %p, %i, 0; cvta.to.global.u64 %d, %d;
+and.b32 %i, %item, 1; mad.wide.u32 %at, %i, 16, %d; @%p st.global.{0}; add.u64 %at, %d, 32; @%p st.global.{0};)",
+                                                     stored, lanes);
+        }
+    }
+}
+
 void add_special_registers(Cases& cases) {
     constexpr std::string_view names[] = {
         "tid.x",          "tid.y",   "tid.z",       "ntid.x",      "ntid.y",      "ntid.z",      "ctaid.x",
@@ -223,6 +237,7 @@ ld.shared.v4.b32 {{%w0, %w1, %w2, %w3}}, [%at]; st.v4.b32 [%d], {{%w0, %w1, %w2,
 void generate(Cases& cases) {
     add_transfers(cases);
     add_colliding_stores(cases);
+    add_colliding_vector_stores(cases);
     add_special_registers(cases);
     add_variables(cases);
     add_moves(cases);
