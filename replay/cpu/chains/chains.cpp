@@ -36,15 +36,19 @@ void run_chain(Warp& warp, const Operation& operation) {
     reinterpret_cast<void (*)(Warp*)>(operation.immediate)(&warp);
 }
 
-// Which row each register holds. A result is stored only if it outlives its register.
+// Which row each register holds. A result is stored only if it outlives its register, and its NaNs are made the GPU's
+// only if something other than f32 arithmetic will see them.
 class RowCache {
 public:
     explicit RowCache(Assembler& assembler) : assembler_(assembler) {}
 
-    Register read(Slot row) {
+    Register read(Slot row, bool as_real) {
         for (Register index = 0; index < cached_registers; ++index) {
             if (holdings_[index].last_use != 0 && holdings_[index].row == row) {
                 holdings_[index].last_use = ++uses_;
+                if (!as_real) {
+                    settle_nans(index);
+                }
                 return index;
             }
         }
@@ -54,8 +58,9 @@ public:
     }
 
     // Never one of the registers that have just been read, since those are the most recently used.
-    Register write(Slot row) {
+    Register write(Slot row, bool has_host_nans) {
         const Register index = take(row, true);
+        holdings_[index].has_host_nans = has_host_nans;
         for (Register other = 0; other < cached_registers; ++other) {
             if (other != index && holdings_[other].row == row) {
                 holdings_[other] = {};
@@ -81,10 +86,19 @@ private:
         Slot row{};
         std::uint32_t last_use = 0;  // 0 for a free register
         bool is_changed = false;
+        bool has_host_nans = false;
     };
+
+    void settle_nans(Register index) {
+        if (std::exchange(holdings_[index].has_host_nans, false)) {
+            assembler_.compare_reals(avx2::Comparison::unordered, spare_register, index, index);
+            assembler_.blend(index, index, nan_register, spare_register);
+        }
+    }
 
     void store_if_changed(Register index) {
         if (holdings_[index].is_changed) {
+            settle_nans(index);
             assembler_.store(holdings_[index].row, index);
         }
     }
@@ -151,10 +165,6 @@ void assemble(Assembler& out, Primitive primitive, std::uint32_t immediate, Regi
     if (inverts) {
         out.binary(avx2::vpxor, result, result, ones_register);
     }
-    if (primitive >= Primitive::f32_add) {
-        out.compare_reals(avx2::Comparison::unordered, spare_register, result, result);
-        out.blend(result, result, nan_register, spare_register);
-    }
 }
 
 }  // namespace
@@ -188,12 +198,13 @@ Operation ChainBuilder::build_chain(const Operation* operations, std::size_t fir
     std::uint32_t next_dead = first == 0 ? 0 : links_[first - 1].end_of_dead;
     for (std::size_t index = first; index < end; ++index) {
         const Operation& operation = operations[index];
+        const bool is_real_arithmetic = links_[index].primitive >= Primitive::f32_add;
         std::array<Register, 3> inputs{};
         for (unsigned input = 0; input < links_[index].inputs; ++input) {
-            inputs.at(input) = cache.read(operation.first_slots.at(input + 1));
+            inputs.at(input) = cache.read(operation.first_slots.at(input + 1), is_real_arithmetic);
         }
         assemble(assembler_, links_[index].primitive, static_cast<std::uint32_t>(operation.immediate),
-                 cache.write(operation.first_slots[0]), inputs);
+                 cache.write(operation.first_slots[0], is_real_arithmetic), inputs);
         for (; next_dead < links_[index].end_of_dead; ++next_dead) {
             cache.forget(dead_[next_dead]);
         }
