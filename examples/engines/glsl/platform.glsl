@@ -1,0 +1,50 @@
+// What the shared code in ../arithmetic and ../stages needs from GLSL.
+#extension GL_EXT_buffer_reference : require
+#extension GL_EXT_control_flow_attributes : require
+#extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
+
+// All that goes into a precise function's result is rounded as written: the driver may not fuse or regroup it.
+#define DEVICE precise
+#define SHARED shared
+// Not const, or glslang copies the whole table at each use.
+#define TABLE
+#define UNROLL [[unroll]]
+
+#define Int64 int64_t
+#define Address uint64_t
+// A texture or a surface in the arguments. Vulkan binds those as descriptors, and the shader never reads the handle.
+#define Handle uint64_t
+#define Texture sampler2D
+
+layout(buffer_reference, buffer_reference_align = 4) buffer Word {
+    uint value;
+};
+
+uint load_word(Address base, int offset) {
+    return Word(base + uint(offset)).value;
+}
+
+void store_word(Address base, int offset, uint value) {
+    Word(base + uint(offset)).value = value;
+}
+
+vec4 fetch(Texture source, ivec2 texel) {
+    return texelFetch(source, texel, 0);
+}
+
+ivec2 size_of(Texture source) {
+    return textureSize(source, 0);
+}
+
+// a * b + c, rounded once. Vulkan lets fma() round twice, and lavapipe's does.
+//
+// The product is exact in a double. An inexact sum is made odd, so that rounding it again cannot meet a false tie.
+precise float fused(float a, float b, float c) {
+    const double product = double(a) * double(b);
+    const double sum = product + c;
+    const double share = sum - product;
+    const double error = (product - (sum - share)) + (c - share);
+    const int64_t bits = doubleBitsToInt64(sum);
+    const int64_t cut = (error < 0) == (sum < 0) ? bits : bits - 1;
+    return float(int64BitsToDouble(error == 0 ? bits : cut | 1));
+}
