@@ -213,9 +213,12 @@ TEST_F(Commands, ReplayKeepsTheLoadersAddressesAndTheRecordedGlobals) {
 }
 
 TEST_F(Commands, ReplayUsesALinksInputsAndItsOptimisationLevel) {
-    const Content machine_code =
-        recording.writer.store(bytes_of("\x7f"
-                                        "ELF, but no more of it"));
+    // An ELF file that has a header, one empty section, and no more.
+    Bytes cubin(128);
+    write_at<std::uint64_t>(cubin, 0, 0x010102464c457f);
+    write_at<std::uint64_t>(cubin, 40, 64);
+    write_at<std::uint32_t>(cubin, 58, 1 << 16 | 64);
+    const Content machine_code = recording.writer.store(cubin);
     constexpr std::uint32_t ptx_input = 1;
     constexpr std::uint32_t optimization_level = 7;
     recording.writer.write(Module{
