@@ -95,12 +95,13 @@ extern "C" [[gnu::used]] void* d4r_fill_export_slot(EntryPoint entry_point) noex
     if (target == nullptr) {
         target = reinterpret_cast<void*>(answer<CUDA_ERROR_NOT_SUPPORTED>);
     } else if (const EntryPointInfo& entry = info_of(entry_point); entry.handling != Handling::forwarded) {
+        void* const hook = hook_for(entry_point);
         if (entry.handling == Handling::unrecorded) {
             note_gap(text("kernels launched by {} are not recorded", entry.plain_name()));
+        } else if (hook == nullptr) {
+            note_gap(text("this build has no hook for {}", entry.symbol));
         }
-        if (void* hook = hook_for(entry_point)) {
-            target = hook;
-        }
+        target = hook != nullptr ? hook : target;
     }
     return d4r_export_slots[raw(entry_point)] = target;
 }

@@ -50,8 +50,15 @@ struct HookFunction<Entry, CUresult(Arguments...), Body> {
     }
 };
 
+inline constexpr Handling handlings[] = {
+#define D4R_ENTRY_POINT(symbol, version, handling) Handling::handling,
+#include "formats/driver/entry_points.def"
+#undef D4R_ENTRY_POINT
+};
+
 template <EntryPoint Entry, typename Function, typename Body>
 Hook make_hook(Body /*body*/) {
+    static_assert(handlings[raw(Entry)] != Handling::forwarded, "entry_points.def must say that this one is hooked");
     return {Entry, reinterpret_cast<void*>(HookFunction<Entry, Function, Body>::run)};
 }
 

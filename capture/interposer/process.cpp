@@ -69,7 +69,7 @@ HookScope::~HookScope() {
 }
 
 Session* HookScope::recording_session() const {
-    return session_ != nullptr && !session_->journal.has_failed() ? session_ : nullptr;
+    return session_ != nullptr && !session_->journal.is_closed() ? session_ : nullptr;
 }
 
 void finish_archive_at_exit() {

@@ -88,11 +88,11 @@ bool Journal::is_ready(const JournalEntry& entry) {
 
 void Journal::attempt(const std::function<void()>& writing) {
     try {
-        if (!failed_) {
+        if (!closed_) {
             writing();
         }
     } catch (const std::exception& error) {
-        failed_ = true;
+        closed_ = true;
         report(text("recording has stopped, and the archive keeps the launches that are whole: {}", error.what()));
     }
 }
@@ -105,6 +105,11 @@ void Journal::write(const JournalEntry& entry) {
         write(*pending);
     } else if (const auto* gap = std::get_if<Gap>(&entry)) {
         open_sink().write_gap(gap->reason);
+    } else if (std::holds_alternative<EndOfSelection>(entry)) {
+        if (sink_) {
+            sink_->finish();
+        }
+        closed_ = true;
     } else if (const auto* transfer = std::get_if<PendingTransfer>(&entry); transfer != nullptr && sink_) {
         sink_->write(*transfer);
     } else if (const auto* released = std::get_if<ResourceId>(&entry); released != nullptr && sink_) {

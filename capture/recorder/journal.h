@@ -12,8 +12,11 @@ struct Gap {
     std::string reason;
 };
 
+// The last selected frame is over. Games are often killed and not closed, so the index does not wait for the exit.
+struct EndOfSelection {};
+
 // A ResourceId stands for that resource's release.
-using JournalEntry = std::variant<std::shared_ptr<PendingLaunch>, PendingTransfer, ResourceId, Gap>;
+using JournalEntry = std::variant<std::shared_ptr<PendingLaunch>, PendingTransfer, ResourceId, Gap, EndOfSelection>;
 
 // Any thread may call. It is never destroyed: its thread runs until the process ends.
 class Journal {
@@ -23,8 +26,8 @@ public:
 
     // The first entry starts the thread, and the first launch or gap creates the archive.
     void add(JournalEntry entry);
-    // Whether writing has failed. Nothing more is stored then.
-    bool has_failed() const { return failed_; }
+    // Whether writing has failed, or has got to the end of the selection. Nothing more is stored then.
+    bool is_closed() const { return closed_; }
 
     // Waits until `is_enough`, or until the next entry is one that the GPU has not finished.
     void wait_for_writing(const std::function<bool()>& is_enough);
@@ -47,7 +50,7 @@ private:
     std::condition_variable changed_;
     std::deque<JournalEntry> entries_;  // the front stays until it has been written
     std::atomic<bool> started_ = false;
-    std::atomic<bool> failed_ = false;
+    std::atomic<bool> closed_ = false;
     std::atomic<std::uint64_t> finishes_asked_ = 0;
     std::atomic<std::uint64_t> finishes_done_ = 0;
     std::atomic<std::uint64_t> entries_written_ = 0;

@@ -23,7 +23,8 @@ public:
     void take_back(const Position& before);
     const Position& position() const { return position_; }
     bool is_in_selected_frame() const { return settings_.selection.frames.contains(position_.frame); }
-    bool is_past_selection() const { return position_.frame > settings_.selection.frames.last(); }
+    // If nothing was selected, counting goes on, so that doubt() can say what there was.
+    bool is_past_selection() const { return any_selected_ && position_.frame > settings_.selection.frames.last(); }
     // Why the options may not have done what the user meant; empty if they did.
     std::string doubt() const;
 

@@ -94,7 +94,9 @@ public:
     }
 
     void after_launch(CUresult result) {
-        if (result != CUDA_SUCCESS && counted_after_) {
+        if (result == CUDA_SUCCESS && is_past_selection_) {
+            session_.end_selection();
+        } else if (result != CUDA_SUCCESS && counted_after_) {
             const std::lock_guard lock(session_.mutex);
             session_.counter.take_back(*counted_after_);
         } else if (result == CUDA_SUCCESS && pending_) {
@@ -150,6 +152,7 @@ private:
         counted_after_ = session_.counter.position();
         const bool is_selected = session_.counter.advance(name);
         const LaunchCounter::Position position = session_.counter.position();
+        is_past_selection_ = session_.counter.is_past_selection();
         scope_.emplace(session_.timeline, *stream, is_selected, text("launch {}", position.launch));
         if (is_selected) {
             pending_ = std::make_shared<PendingLaunch>();
@@ -279,6 +282,7 @@ private:
     std::optional<ActivityScope> scope_;
     std::shared_ptr<PendingLaunch> pending_;  // null unless the launch is selected
     std::vector<ResourcePointer> globals_;
+    bool is_past_selection_ = false;
     bool lacks_context_ = false;
     std::string failure_;
 };

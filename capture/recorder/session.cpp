@@ -90,7 +90,7 @@ void Session::add_to_journal(JournalEntry entry) {
 void Session::note_gap(const std::string& reason) noexcept {
     try {
         const std::lock_guard lock(gaps_mutex_);
-        if (gaps_.insert(reason).second) {
+        if (!selection_is_over_ && gaps_.insert(reason).second) {
             report("the archive is incomplete: " + reason);
             journal.add(Gap{reason});
         }
@@ -122,6 +122,12 @@ CUresult Session::end_context(CUcontext context, const std::function<CUresult()>
         modules.remove_context(context);
     }
     return result;
+}
+
+void Session::end_selection() {
+    if (!selection_is_over_.exchange(true)) {
+        journal.add(EndOfSelection{});
+    }
 }
 
 void Session::end_process() {

@@ -49,6 +49,8 @@ public:
     // Runs the program's call that may destroy a context, after all that is staged there has been written.
     CUresult end_context(CUcontext context, const std::function<CUresult()>& call,
                          const std::function<bool()>& has_ended);
+    // Has the archive finished once the launches in flight are in it.
+    void end_selection();
     // Finishes the archive now, and again after anything that is recorded later.
     void end_process();
     void finish_if_ending();
@@ -58,6 +60,7 @@ private:
     std::map<std::tuple<CUcontext, CUstream, std::thread::id>, std::uint64_t> stream_numbers_;
     std::uint64_t last_stream_number_ = 0;
     std::vector<ResourcePointer> discovered_;
+    std::atomic<bool> selection_is_over_ = false;
     std::atomic<bool> ending_ = false;
 
     std::mutex gaps_mutex_;

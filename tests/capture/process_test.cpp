@@ -42,6 +42,14 @@ TEST_P(Capture, AKilledProgramLeavesItsWholeLaunches) {
     EXPECT_EQ(allowed.status, 0) << allowed.output << allowed.errors;
 }
 
+TEST_P(Capture, TheArchiveIsFinishedAfterTheLastSelectedFrame) {
+    const CapturedRun run = record("killed_later", {"--frame-start", "advance", "--frames", "2-3"});
+    EXPECT_EQ(run.result().status, 128 + 9);
+    EXPECT_THAT(run.result().errors, testing::Not(HasSubstr("incomplete")));
+    EXPECT_THAT(run.archive().gaps(), testing::IsEmpty());
+    EXPECT_EQ(run.archive().launch_count(), 2U);
+}
+
 TEST(CaptureFailure, AFullDiskStopsTheRecordingAndNotTheProgram) {
     const Words program = scenario("many_launches");
     const CapturedRun run("cpu", {"sh", "-c", R"(ulimit -f 64 && exec "$0" "$1")", program[0], program[1]});

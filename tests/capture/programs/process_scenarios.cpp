@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
 
 #include "tests/capture/programs/scenario.h"
 
@@ -43,11 +44,31 @@ void workers() {
     print_buffer(queue_launches(2));
 }
 
+// Waits, up to a minute, until the archive holds more than its first records and has stopped growing.
+void let_the_recorder_catch_up() {
+    const char* archive = std::getenv("D4R_CAPTURE_OUTPUT");
+    std::uintmax_t size = 0;
+    for (int attempt = 0; archive != nullptr && attempt < 200; ++attempt) {
+        usleep(300'000);
+        const std::uintmax_t earlier = size;
+        size = std::filesystem::exists(archive) ? std::filesystem::file_size(archive) : 0;
+        if (size > 1500 && size == earlier) {
+            return;
+        }
+    }
+}
+
 // The first launches have had time to be written, and the last have not.
 void killed() {
     print_buffer(queue_launches(200));
-    usleep(200'000);
+    let_the_recorder_catch_up();
     queue_launches(200);
+    raise(SIGKILL);
+}
+
+void killed_later() {
+    print_buffer(queue_launches(5));
+    let_the_recorder_catch_up();
     raise(SIGKILL);
 }
 
@@ -77,6 +98,7 @@ Scenarios process_scenarios() {
     return {{"no_synchronize", [] { queue_launches(3); }},
             {"workers", workers},
             {"killed", killed},
+            {"killed_later", killed_later},
             {"contexts", contexts},
             {"launch_at_exit", launch_at_exit},
             {"exit_status", exit_status},
