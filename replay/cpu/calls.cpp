@@ -133,10 +133,11 @@ void Scheduler::return_from(const Step& step, LaneMask lanes) {
         const CallSite& site = code_.calls[code_.steps[frame.call_step].target];
         Activation(warp_, lane, callee).read_all(callee.results, site.results, block_.in_transit_);
         if (code_.may_recurse) {
-            for (auto slot = callee.rows.rbegin(); slot != callee.rows.rend(); ++slot) {
-                warp_.row(*slot)[lane] = stack.saved_words.back();
-                stack.saved_words.pop_back();
+            const std::size_t first = stack.saved_words.size() - callee.rows.size();
+            for (std::size_t row = 0; row < callee.rows.size(); ++row) {
+                warp_.row(callee.rows[row])[lane] = stack.saved_words[first + row];
             }
+            stack.saved_words.resize(first);
         }
         stack.top = frame.stack_top;
         Activation(warp_, lane, code_.functions[site.caller]).write_all(site.results, block_.in_transit_);

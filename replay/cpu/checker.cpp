@@ -19,23 +19,22 @@ Checker::Checker(Block& block, std::uint32_t shared_end)
       async_copies_(lane_clocks_.size()),
       scratch_(scratch_bytes) {}
 
-// Time runs on from block to block, so nothing older needs clearing.
+// Time runs on from block to block, so only copies that were never waited for need clearing.
 void Checker::start_block() {
     block_start_ = ++now_;
     last_full_barrier_ = now_;
     word_clocks_.clear();
     paths_.assign(lane_clocks_.size(), {});
     found_.clear();
-    for (unsigned thread = 0; thread < async_copies_.size(); ++thread) {
-        for (const std::vector<Span>& group : async_copies_[thread].groups) {
-            async_copies_[thread].uncommitted.insert(async_copies_[thread].uncommitted.end(), group.begin(),
-                                                     group.end());
+    for (AsyncCopies& copies : async_copies_) {
+        for (const std::vector<Span>& group : copies.groups) {
+            copies.uncommitted.insert(copies.uncommitted.end(), group.begin(), group.end());
         }
-        for (const Span span : async_copies_[thread].uncommitted) {
+        for (const Span span : copies.uncommitted) {
             std::fill_n(histories_.begin() + span.address, span.size, History{});
         }
-        async_copies_[thread].uncommitted.clear();
-        async_copies_[thread].groups.clear();
+        copies.uncommitted.clear();
+        copies.groups.clear();
     }
 }
 
