@@ -28,8 +28,9 @@ std::vector<FunctionIndex> reachable_functions(const Module& module, const Funct
         }
     }
     bool calls_indirectly = false;
-    for (std::size_t next = 0; next < reached.size(); ++next) {
-        for (const Instruction& instruction : module.functions[reached[next]].instructions) {
+    std::size_t next = 0;
+    while (next < reached.size()) {
+        for (const Instruction& instruction : module.functions[reached[next++]].instructions) {
             if (instruction.opcode != Opcode::call) {
                 continue;
             }

@@ -105,7 +105,7 @@ private:
     // Which summand is the pointer, if only one can be or only one is known to be.
     std::optional<std::size_t> base_of_sum(const FlowNode& sum) const {
         for (const Mark mark : {has_base, is_pointer}) {
-            if (has(sum.inputs[0], mark) != has(sum.inputs[1], mark)) {
+            if (sum.kind == Kind::sum && has(sum.inputs[0], mark) != has(sum.inputs[1], mark)) {
                 return has(sum.inputs[0], mark) ? 0 : 1;
             }
         }
@@ -122,12 +122,10 @@ private:
                 }
             } else if (node.kind == Kind::difference) {
                 push(node.inputs[0]);
-            } else if (node.kind != Kind::sum) {
-                std::for_each(node.inputs.begin(), node.inputs.end(), push);
             } else if (const std::optional<std::size_t> base = base_of_sum(node)) {
                 push(node.inputs[*base]);
                 offsets_.push_back(node.inputs[1 - *base]);
-            } else if (mark == as_address) {
+            } else if (node.kind == Kind::sum && mark == as_address) {
                 open_sums_.emplace_back(index, line);
             } else {
                 std::for_each(node.inputs.begin(), node.inputs.end(), push);

@@ -102,8 +102,9 @@ private:
         for (BlockIndex block = 0; block < leads_to_.size(); ++block) {
             leads_to_[block] = block;
         }
-        for (auto block = order_.rbegin(); block != order_.rend(); ++block) {
-            const std::span<const BlockIndex> successors = facts_.successors(*block);
+        for (std::size_t position = order_.size(); position-- > 0;) {
+            const BlockIndex block = order_[position];
+            const std::span<const BlockIndex> successors = facts_.successors(block);
             if (successors.empty()) {
                 continue;
             }
@@ -111,8 +112,8 @@ private:
             const auto arrives = [&](BlockIndex successor) { return leads_to_[successor] == target; };
             if (successors.size() == 1 ||
                 (!has_merge_[target] && std::all_of(successors.begin(), successors.end(), arrives))) {
-                only_successor_[*block] = target;
-                leads_to_[*block] = is_empty(*block) ? target : *block;
+                only_successor_[block] = target;
+                leads_to_[block] = is_empty(block) ? target : block;
             }
         }
     }
