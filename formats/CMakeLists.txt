@@ -8,3 +8,6 @@ set_source_files_properties(text.cpp version.cpp PROPERTIES SKIP_UNITY_BUILD_INC
 d4r_add_library(d4r_output FOLDERS output inspect USES d4r_formats)
 target_link_libraries(d4r_output PRIVATE nlohmann_json::nlohmann_json)
 set_source_files_properties(output/json.cpp PROPERTIES COMPILE_OPTIONS -Og SKIP_UNITY_BUILD_INCLUSION ON)
+
+target_link_libraries(d4r_formats PRIVATE nlohmann_json::nlohmann_json)
+set_source_files_properties(module/code_object.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)

@@ -4,13 +4,11 @@
 #include <vector>
 
 #include "replay/cuda/objects.h"
+#include "replay/gpu/staging.h"
 
 namespace d4r::replay::cuda {
 
-struct DeviceRange {
-    CUdeviceptr start = 0;
-    std::uint64_t size = 0;
-};
+using gpu::DeviceRange;
 
 class Scanner {
 public:

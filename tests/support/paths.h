@@ -4,6 +4,8 @@
 #include <filesystem>
 #include <string>
 
+#include "formats/process.h"
+
 namespace d4r::test {
 
 // build_path("bin/d4r-replay"). Found from the running test program, so a build tree can be moved.
@@ -11,19 +13,6 @@ std::filesystem::path build_path(const std::string& relative);
 // source_path("examples/upscaler")
 std::filesystem::path source_path(const std::string& relative);
 
-// An empty folder that is removed with this object.
-class ScratchFolder {
-public:
-    ScratchFolder();
-    ~ScratchFolder();
-    ScratchFolder(const ScratchFolder&) = delete;
-    ScratchFolder& operator=(const ScratchFolder&) = delete;
-
-    const std::filesystem::path& path() const { return path_; }
-    std::string operator/(const std::string& name) const { return path_ / name; }
-
-private:
-    std::filesystem::path path_;
-};
+using d4r::ScratchFolder;
 
 }  // namespace d4r::test

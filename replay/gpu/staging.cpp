@@ -1,7 +1,9 @@
 // Double-buffered chunk transfers, with one copy for each run of neighbouring chunks.
-#include "replay/cuda/staging.h"
+#include "replay/gpu/staging.h"
 
-namespace d4r::replay::cuda {
+#include <utility>
+
+namespace d4r::replay::gpu {
 namespace {
 
 // 16 MiB: enough chunks for every processor, and pinned in 7 ms.
@@ -41,63 +43,55 @@ void for_each_run(const std::vector<Chunk>& chunks, const Copy& copy) {
 
 }  // namespace
 
-Staging::Buffer& Staging::next_buffer(std::uint64_t chunks) {
-    Buffer& buffer = buffers_[turn_++ % buffers_.size()];
-    if (!buffer.copied) {
-        buffer.copied = create_event(driver_, CU_EVENT_DISABLE_TIMING);
-    } else {
-        D4R_CHECK(driver_, cuEventSynchronize, buffer.copied.get());
-    }
-    if (buffer.capacity < chunks) {
+std::size_t Staging::next_buffer(std::uint64_t chunks) {
+    const std::size_t buffer = turn_++ % buffer_count;
+    wait_for_mark(buffer);
+    if (capacities_[buffer] < chunks) {
         // Two sizes only, since pinning is slow: small replays never pay for the large one.
         const std::uint64_t capacity = chunks <= chunks_per_batch / 16 ? chunks_per_batch / 16 : chunks_per_batch;
-        void* memory = nullptr;
-        D4R_CHECK(driver_, cuMemHostAlloc, &memory, capacity * chunk_bytes, 0);
-        buffer.memory = {driver_, memory};
-        buffer.capacity = capacity;
+        memory_[buffer] = pin(buffer, capacity * chunk_bytes);
+        capacities_[buffer] = capacity;
     }
     return buffer;
 }
 
-void Staging::upload(DeviceRange range, CUdeviceptr shadow, std::span<const std::uint64_t> chunks,
+void Staging::upload(DeviceRange range, std::uint64_t shadow, std::span<const std::uint64_t> chunks,
                      const ChunkFiller& fill) {
     while (!chunks.empty()) {
         const auto batch = take_batch(chunks);
-        const Buffer& buffer = next_buffer(batch.size());
-        const auto slots = lay_out<ChunkSlot>(batch, range.size, buffer.memory.get());
+        const std::size_t buffer = next_buffer(batch.size());
+        const auto slots = lay_out<ChunkSlot>(batch, range.size, memory_[buffer]);
         fill(slots);
         for_each_run(slots, [&](std::uint64_t offset, ByteView bytes) {
-            D4R_CHECK(driver_, cuMemcpyHtoDAsync_v2, range.start + offset, bytes.data(), bytes.size(), nullptr);
+            copy_to_device(range.start + offset, bytes);
             if (shadow != 0) {
-                D4R_CHECK(driver_, cuMemcpyDtoDAsync_v2, shadow + offset, range.start + offset, bytes.size(), nullptr);
+                copy_within_device(shadow + offset, {range.start + offset, bytes.size()});
             }
         });
-        D4R_CHECK(driver_, cuEventRecord, buffer.copied.get(), nullptr);
+        mark(buffer);
     }
 }
 
 void Staging::download(DeviceRange range, std::span<const std::uint64_t> chunks, const ChunkTaker& take) {
     std::vector<ChunkView> arriving;
-    CUevent arrived = nullptr;
+    std::size_t buffer = 0;
     while (!chunks.empty() || !arriving.empty()) {
         const std::vector<ChunkView> views = std::exchange(arriving, {});
-        CUevent views_arrived = arrived;
+        const std::size_t buffer_of_views = buffer;
         if (!chunks.empty()) {
             const auto batch = take_batch(chunks);
-            const Buffer& buffer = next_buffer(batch.size());
-            arriving = lay_out<ChunkView>(batch, range.size, buffer.memory.get());
+            buffer = next_buffer(batch.size());
+            arriving = lay_out<ChunkView>(batch, range.size, memory_[buffer]);
             for_each_run(arriving, [&](std::uint64_t offset, ByteView bytes) {
-                D4R_CHECK(driver_, cuMemcpyDtoHAsync_v2, const_cast<std::byte*>(bytes.data()), range.start + offset,
-                          bytes.size(), nullptr);
+                copy_to_host({const_cast<std::byte*>(bytes.data()), bytes.size()}, range.start + offset);
             });
-            arrived = buffer.copied.get();
-            D4R_CHECK(driver_, cuEventRecord, arrived, nullptr);
+            mark(buffer);
         }
         if (!views.empty()) {
-            D4R_CHECK(driver_, cuEventSynchronize, views_arrived);
+            wait_for_mark(buffer_of_views);
             take(views);
         }
     }
 }
 
-}  // namespace d4r::replay::cuda
+}  // namespace d4r::replay::gpu

@@ -1,19 +1,23 @@
 // Starts a child with its output in scratch files, which cannot fill up as pipes do.
-#include "tests/support/process.h"
+#include "formats/process.h"
 
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "formats/files.h"
-#include "tests/support/paths.h"
+#include <cstdlib>
 
-namespace d4r::test {
+#include "formats/files.h"
+
+namespace d4r {
 
 ProcessResult run_process(const std::vector<std::string>& command, const std::vector<std::string>& environment) {
     std::vector<std::string> words{"env"};
     words.insert(words.end(), environment.begin(), environment.end());
+    if (command.front().find('=') != std::string::npos) {
+        words.insert(words.end(), {"sh", "-c", R"(exec "$0" "$@")"});  // env would take the path for a variable.
+    }
     words.insert(words.end(), command.begin(), command.end());
     std::vector<char*> arguments(words.size() + 1);
     for (std::size_t index = 0; index < words.size(); ++index) {
@@ -39,4 +43,17 @@ ProcessResult run_process(const std::vector<std::string>& command, const std::ve
             std::string(characters_of(read_file(output))), std::string(characters_of(read_file(errors)))};
 }
 
-}  // namespace d4r::test
+ScratchFolder::ScratchFolder() {
+    std::string pattern = std::filesystem::temp_directory_path() / "d4r-XXXXXX";
+    if (mkdtemp(pattern.data()) == nullptr) {
+        fail("cannot create {}", pattern);
+    }
+    path_ = pattern;
+}
+
+ScratchFolder::~ScratchFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+}
+
+}  // namespace d4r

@@ -1,0 +1,77 @@
+// Finds a code object in one of clang's offload bundles, plain or compressed.
+#include <elf.h>
+#include <zstd.h>
+
+#include "formats/module/code_object.h"
+
+namespace d4r {
+namespace {
+
+constexpr std::string_view bundle_magic = "__CLANG_OFFLOAD_BUNDLE__";
+constexpr std::string_view compressed_bundle_magic = "CCOB";
+constexpr std::uint64_t largest_bundle_bytes = std::uint64_t{1} << 30;
+
+// After the magic come a version, a method, the sizes and an 8-byte hash. Version 2 added the total size, and version
+// 3 widened both sizes.
+Bytes expand_bundle(ByteView image) {
+    constexpr std::uint16_t zstd_method = 1;
+    const auto version = read_at<std::uint16_t>(image, 4);
+    if (version < 1 || version > 3 || read_at<std::uint16_t>(image, 6) != zstd_method) {
+        fail("the offload bundle is compressed in an unknown way; build it without --offload-compress");
+    }
+    const std::uint64_t size =
+        version == 3 ? read_at<std::uint64_t>(image, 16) : read_at<std::uint32_t>(image, version == 1 ? 8 : 12);
+    const std::uint64_t header_bytes = version == 3 ? 32 : 16 + 4 * version;
+    const ByteView frame = slice(image, header_bytes, image.size() - header_bytes);
+    if (size > largest_bundle_bytes) {
+        fail("the offload bundle claims to expand to {}", byte_count_text(size));
+    }
+    Bytes expanded(size);
+    const std::size_t frame_bytes = ZSTD_findFrameCompressedSize(frame.data(), frame.size());
+    if (ZSTD_isError(frame_bytes) != 0 || ZSTD_decompress(expanded.data(), size, frame.data(), frame_bytes) != size ||
+        !characters_of(expanded).starts_with(bundle_magic)) {
+        fail("the compressed offload bundle is damaged");
+    }
+    return expanded;
+}
+
+}  // namespace
+
+bool is_amd_code(ByteView image) {
+    const std::string_view start = characters_of(image);
+    return start.starts_with(bundle_magic) || start.starts_with(compressed_bundle_magic) ||
+           (start.starts_with(ELFMAG) && image.size() >= sizeof(Elf64_Ehdr) &&
+            read_at<Elf64_Ehdr>(image, 0).e_machine == EM_AMDGPU);
+}
+
+Bytes unbundle(ByteView image, std::string_view target) {
+    if (characters_of(image).starts_with(compressed_bundle_magic)) {
+        return unbundle(expand_bundle(image), target);
+    }
+    if (!characters_of(image).starts_with(bundle_magic)) {
+        return copy_of(image);
+    }
+    struct Entry {
+        std::uint64_t offset;
+        std::uint64_t size;
+        std::uint64_t id_size;
+    };
+    std::string others;
+    std::uint64_t offset = bundle_magic.size() + sizeof(std::uint64_t);
+    for (auto left = read_at<std::uint64_t>(image, bundle_magic.size()); left > 0; --left) {
+        const auto entry = read_at<Entry>(image, offset);
+        // "hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-"
+        const std::string_view id = characters_of(slice(image, offset + sizeof entry, entry.id_size));
+        offset += sizeof entry + id.size();
+        if (const std::size_t start = id.find("gfx"); start != std::string_view::npos) {
+            const std::string_view processor = id.substr(start, id.find(':', start) - start);
+            if (target.empty() || processor == target) {
+                return copy_of(slice(image, entry.offset, entry.size));
+            }
+            others += text("{}{}", others.empty() ? ", only for " : " and ", processor);
+        }
+    }
+    fail("the offload bundle has no code for {}{}", target.empty() ? "an AMD GPU" : target, others);
+}
+
+}  // namespace d4r
