@@ -1,0 +1,143 @@
+// Picks the compiler for each type of file, and finds entry points and shared variables in the result.
+#include "replay/engine/code.h"
+
+#include "formats/files.h"
+#include "formats/module/image.h"
+#include "formats/names.h"
+#include "replay/engine/cache.h"
+#include "replay/hip/compiler.h"
+#include "replay/nvrtc/includes.h"
+#include "replay/nvrtc/nvrtc.h"
+#include "replay/vulkan/glsl.h"
+
+namespace d4r::replay::engine {
+namespace {
+
+std::optional<Compiler> compiler_for(FileType type, const std::string& target) {
+    switch (type) {
+        case FileType::cuda: return Compiler{cuda_compiler_identity(), compile_cuda};
+        case FileType::glsl: return Compiler{glsl_compiler_identity(), compile_glsl};
+        case FileType::hip: return Compiler{hip_compiler_identity(target), compile_hip};
+        default: return std::nullopt;
+    }
+}
+
+std::optional<ModuleOutline> outline_of(FileType type, ByteView image, const std::string& target) {
+    if (type == FileType::cubin) {
+        if (image_kind(image) != ImageKind::cubin) {
+            fail("it is no cubin; make one with nvcc -cubin");
+        }
+        return outline_cubin(image);
+    }
+    if (type == FileType::ptx || type == FileType::cuda || (type == FileType::hip && target.starts_with("sm_"))) {
+        return outline_module(image, UINT32_MAX);
+    }
+    return std::nullopt;
+}
+
+}  // namespace
+
+std::string NativeCode::entry_point(const DispatchSpec& spec, const std::string& recorded_kernel) const {
+    std::string wanted = !spec.entry.empty() ? with_kernel(spec.entry, recorded_kernel)
+                         : spec.is_shader()  ? "main"
+                                             : recorded_kernel;
+    if (!outline || outline->kernels.contains(wanted)) {
+        return wanted;
+    }
+    std::vector<std::string_view> names;
+    std::vector<std::string> fitting;
+    for (const auto& [name, parameters] : outline->kernels) {
+        names.emplace_back(name);
+        if (qualified_name(name) == qualified_name(wanted) || demangled(name) == wanted) {
+            fitting.push_back(name);
+        }
+    }
+    if (fitting.size() == 1 || (names.size() == 1 && spec.entry.empty())) {
+        return fitting.empty() ? std::string(names.front()) : fitting.front();
+    }
+    (spec.entry.empty() ? spec.source : spec.source.at("entry"))
+        .reject(text("{} has no kernel named {}{}{}", with_kernel(spec.file, recorded_kernel), wanted,
+                     spec.entry.empty() ? ", so set \"entry\"" : "", suggestion(wanted, names)));
+}
+
+NativeCode CodeStore::build(FileType type, const CompileRequest& request) {
+    NativeCode code;
+    // Read first, so that a missing file is not reported as a missing compiler.
+    code.image = type == FileType::ptx ? copy_of(bytes_of(read_text_file(request.source))) : read_file(request.source);
+    if (const std::optional<Compiler> compiler = compiler_for(type, request.target)) {
+        const std::vector<std::filesystem::path> sources = included_files(request);
+        files_.insert(sources.begin(), sources.end());
+        CompiledKernel compiled = compile_cached(cache_folder_, *compiler, request);
+        files_.insert(compiled.files_read.begin(), compiled.files_read.end());
+        code.image = std::move(compiled.image);
+        code.warnings = std::move(compiled.warnings);
+    }
+    try {
+        code.outline = outline_of(type, code.image, request.target);
+    } catch (const Error& error) {
+        fail("{}: {}", request.source.string(), error.what());
+    }
+    return code;
+}
+
+NativeCode& CodeStore::code(const Entry& entry, const DispatchSpec& spec, const std::string& kernel,
+                            const std::string& target) {
+    CompileRequest request{entry.locate(spec.file, kernel), spec.defines, {}, spec.options};
+    if (spec.type == FileType::cuda || spec.type == FileType::hip) {
+        request.target = spec.target.empty() ? target : spec.target;
+    }
+    std::string key = request.source.string() + '\n' + request.target;
+    for (const std::string& folder : spec.includes) {
+        request.include_folders.push_back(entry.locate(folder));
+        key += "\nI" + request.include_folders.back().string();
+    }
+    for (const Define& define : spec.defines) {
+        key += text("\nD{}={}", define.name, define.value);
+    }
+    for (const std::string& option : spec.options) {
+        key += "\nO" + option;
+    }
+    files_.insert(request.source);
+    if (!built_.contains(key) && !failures_.contains(key)) {
+        try {
+            built_.emplace(key, build(spec.type, request));
+        } catch (const Error& error) {
+            failures_[key] = error.what();
+        }
+    }
+    if (failures_.contains(key)) {
+        throw Error(failures_[key]);
+    }
+    return built_.at(key);
+}
+
+std::shared_ptr<const ModuleCode> CodeStore::module(NativeCode& code, std::span<const Resource> recorded) {
+    std::vector<Resource> globals;
+    std::vector<ResourceId> ids;
+    for (const GlobalOutline& variable : code.outline ? code.outline->globals : std::vector<GlobalOutline>{}) {
+        for (const Resource& resource : recorded) {
+            if (resource.kind != ResourceKind::module_global || resource.name != variable.name) {
+                continue;
+            }
+            // The compiler numbers its own variables, such as $str, so equal names mean nothing.
+            if (variable.name.starts_with('$') || variable.name.starts_with("__unnamed")) {
+                continue;
+            }
+            if (resource.size != variable.size) {
+                fail(
+                    "the replacement's variable {} has {} bytes, and the recorded one {}; rename it, or set "
+                    "\"share_globals\" to false",
+                    variable.name, variable.size, resource.size);
+            }
+            globals.push_back(resource);
+            ids.push_back(resource.id);
+        }
+    }
+    std::shared_ptr<const ModuleCode>& known = code.modules[ids];
+    if (!known) {
+        known = std::make_shared<const ModuleCode>(ModuleCode{ModuleId{next_module_++}, code.image, {}, {}, globals});
+    }
+    return known;
+}
+
+}  // namespace d4r::replay::engine

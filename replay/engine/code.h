@@ -1,0 +1,46 @@
+// The replacements' code: read or compiled once, and handed out as modules.
+#pragma once
+
+#include <set>
+
+#include "formats/module/outline.h"
+#include "replay/engine/manifest.h"
+#include "replay/substitution.h"
+
+namespace d4r::replay::engine {
+
+struct NativeCode {
+    Bytes image;
+    std::string warnings;
+    std::optional<ModuleOutline> outline;                                          // of PTX and cubins
+    std::map<std::vector<ResourceId>, std::shared_ptr<const ModuleCode>> modules;  // by the globals that they share
+
+    // The dispatch's entry point, or else the recorded kernel's name, as the module spells it. Throws Error.
+    std::string entry_point(const DispatchSpec& spec, const std::string& recorded_kernel) const;
+};
+
+class CodeStore {
+public:
+    explicit CodeStore(std::filesystem::path cache_folder) : cache_folder_(std::move(cache_folder)) {}
+
+    // `target` is the device's, for source that names none. A file that fails does so again without being compiled.
+    NativeCode& code(const Entry& entry, const DispatchSpec& spec, const std::string& kernel,
+                     const std::string& target);
+
+    // A module in which the variables that are named like one of `recorded` stand for it. Throws Error where their
+    // sizes differ.
+    std::shared_ptr<const ModuleCode> module(NativeCode& code, std::span<const Resource> recorded);
+
+    const std::set<std::filesystem::path>& files() const { return files_; }
+
+private:
+    NativeCode build(FileType type, const CompileRequest& request);
+
+    std::filesystem::path cache_folder_;
+    std::map<std::string, NativeCode> built_;
+    std::map<std::string, std::string> failures_;
+    std::set<std::filesystem::path> files_;
+    std::uint64_t next_module_ = first_engine_id;
+};
+
+}  // namespace d4r::replay::engine

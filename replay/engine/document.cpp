@@ -1,0 +1,338 @@
+// Reads and writes documents. Only this file of the engine compiles nlohmann's parser, and only its event interface.
+#include "replay/engine/document.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <numeric>
+
+#include <nlohmann/json.hpp>
+
+#include "formats/files.h"
+
+namespace d4r::replay::engine {
+namespace {
+
+std::string kind_text(const Node& node) {
+    switch (node.kind) {
+        case Node::Kind::null: return "null";
+        case Node::Kind::string: return text("the string \"{}\"", node.spelling);
+        case Node::Kind::array: return "a list";
+        case Node::Kind::object: return "an object";
+        default: return node.spelling;
+    }
+}
+
+void expect_kind(const Node& node, Node::Kind kind, std::string_view wanted) {
+    if (node.kind != kind) {
+        node.reject(text("expected {}, not {}", wanted, kind_text(node)));
+    }
+}
+
+std::size_t edit_distance(std::string_view from, std::string_view to) {
+    std::vector<std::size_t> row(to.size() + 1);
+    std::iota(row.begin(), row.end(), 0);
+    for (const char letter : from) {
+        std::size_t diagonal = row[0]++;
+        for (std::size_t column = 1; column <= to.size(); ++column) {
+            const bool same = std::tolower(static_cast<unsigned char>(letter)) == to[column - 1];
+            diagonal =
+                std::exchange(row[column], std::min({row[column] + 1, row[column - 1] + 1, diagonal + (same ? 0 : 1)}));
+        }
+    }
+    return row.back();
+}
+
+std::string utf8_from_utf16(ByteView bytes, bool big_endian) {
+    const auto unit_at = [&](std::size_t offset) -> std::uint32_t {
+        const auto unit = read_at<std::uint16_t>(bytes, offset);
+        return big_endian ? __builtin_bswap16(unit) : unit;
+    };
+    std::string result;
+    for (std::size_t offset = 2; offset + 2 <= bytes.size(); offset += 2) {
+        std::uint32_t code = unit_at(offset);
+        if (code >> 10 == 0x36 && offset + 4 <= bytes.size()) {
+            offset += 2;
+            code = 0x10000 + ((code & 0x3ff) << 10 | (unit_at(offset) & 0x3ff));
+        }
+        const int trailing = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+        result += static_cast<char>(trailing == 0 ? code : (0xff80U >> trailing) | code >> (6 * trailing));
+        for (int place = trailing - 1; place >= 0; --place) {
+            result += static_cast<char>(0x80 | (code >> (6 * place) & 0x3f));
+        }
+    }
+    return result;
+}
+
+// nlohmann skips comments, but takes trailing commas only from version 3.12.1 on.
+void blank_trailing_commas(std::string& source) {
+    constexpr std::size_t none = std::string::npos;
+    std::size_t comma = none;
+    char previous = '[';
+    for (std::size_t place = 0; place < source.size(); ++place) {
+        const char character = source[place];
+        if (source.compare(place, 2, "//") == 0) {
+            place = std::min(source.find_first_of("\r\n", place), source.size());
+        } else if (source.compare(place, 2, "/*") == 0) {
+            place = std::min(source.find("*/", place + 2), source.size()) + 1;
+        } else if (std::isspace(static_cast<unsigned char>(character)) == 0) {
+            if (comma != none && (character == ']' || character == '}')) {
+                source[comma] = ' ';
+            }
+            comma = character == ',' && previous != '[' && previous != '{' ? place : none;
+            previous = character;
+            while (character == '"' && ++place < source.size() && source[place] != '"') {
+                place += source[place] == '\\' ? 1 : 0;
+            }
+        }
+    }
+}
+
+struct NodeBuilder {
+    bool null() { return add({}); }
+    bool boolean(bool value) { return add(Node::truth(value)); }
+    bool number_integer(std::int64_t value) { return add({Node::Kind::number, std::to_string(value)}); }
+    bool number_unsigned(std::uint64_t value) { return add(Node::of(value)); }
+    bool number_float(double /*value*/, const std::string& spelling) { return add({Node::Kind::number, spelling}); }
+    bool string(const std::string& value) { return add(Node::of(value)); }
+    static bool binary(const nlohmann::json::binary_t& /*value*/) { return false; }
+    bool start_object(std::size_t /*size*/) { return open(Node::object()); }
+    bool start_array(std::size_t /*size*/) { return open(Node::array()); }
+    bool end_object() { return end_array(); }
+    bool end_array() {
+        parents.pop_back();
+        return true;
+    }
+    bool key(const std::string& name) {
+        next_key = name;
+        return true;
+    }
+    static bool parse_error(std::size_t /*position*/, const std::string& /*token*/, const std::exception& error) {
+        std::string_view message = error.what();
+        const std::size_t line = message.find("line ");
+        message.remove_prefix(line != std::string_view::npos ? line : message.find(']') + 2);
+        fail("{}", message);
+    }
+
+    bool add(Node node) {
+        if (parents.empty()) {
+            root = std::move(node);
+            return true;
+        }
+        Node& parent = *parents.back();
+        if (parent.kind == Node::Kind::array) {
+            node.path = text("{}[{}]", parent.path, parent.children.size());
+        } else {
+            node.key = next_key;
+            node.path = parent.path.empty() ? next_key : parent.path + "." + next_key;
+            for (const Node& sibling : parent.children) {
+                if (sibling.key == next_key) {
+                    node.reject("this key is given twice; keep one");
+                }
+            }
+        }
+        parent.children.push_back(std::move(node));
+        return true;
+    }
+
+    bool open(Node node) {
+        constexpr std::size_t deepest = 32;
+        if (parents.size() == deepest) {
+            fail("values are nested more than {} deep", deepest);
+        }
+        add(std::move(node));
+        parents.push_back(parents.empty() ? &root : &parents.back()->children.back());
+        return true;
+    }
+
+    Node root;
+    std::vector<Node*> parents;
+    std::string next_key;
+};
+
+std::string json_string(std::string_view characters) {
+    std::string result = "\"";
+    for (const char character : characters) {
+        if (static_cast<unsigned char>(character) < ' ') {
+            result += text("\\u{:04x}", static_cast<int>(character));
+        } else {
+            result += character == '"' || character == '\\' ? "\\" : "";
+            result += character;
+        }
+    }
+    return result + '"';
+}
+
+// With no indent, on one line.
+std::string node_text(const Node& node, std::optional<std::size_t> indent) {
+    if (node.kind != Node::Kind::array && node.kind != Node::Kind::object) {
+        return node.kind == Node::Kind::string ? json_string(node.spelling)
+               : node.kind == Node::Kind::null ? "null"
+                                               : node.spelling;
+    }
+    constexpr std::size_t widest = 110;
+    if (indent.value_or(0) != 0) {
+        std::string line = node_text(node, std::nullopt);
+        if (*indent + node.key.size() + line.size() <= widest) {
+            return line;
+        }
+    }
+    const bool is_object = node.kind == Node::Kind::object;
+    const std::string margin = indent ? "\n" + std::string(*indent, ' ') : "";
+    std::string result = is_object ? "{" : "[";
+    for (const Node& child : node.children) {
+        result += &child == node.children.data() ? "" : indent ? "," : ", ";
+        result += indent ? margin + "  " : "";
+        result += is_object ? json_string(child.key) + ": " : "";
+        result += node_text(child, indent ? std::optional(*indent + 2) : std::nullopt);
+    }
+    return result + margin + (is_object ? "}" : "]");
+}
+
+}  // namespace
+
+Node Node::array(std::vector<Node> items) {
+    Node node{Kind::array};
+    node.children = std::move(items);
+    return node;
+}
+
+Node Node::object(const std::vector<std::pair<std::string, Node>>& members) {
+    Node node{Kind::object};
+    for (const auto& [name, value] : members) {
+        node.set(name, value);
+    }
+    return node;
+}
+
+const Node* Node::find(std::string_view name) const {
+    for (const Node& member : members()) {
+        if (member.key == name && member.kind != Kind::null) {
+            return &member;
+        }
+    }
+    return nullptr;
+}
+
+void Node::set(const std::string& name, Node value) {
+    value.key = name;
+    for (Node& member : children) {
+        if (member.key == name) {
+            member = std::move(value);
+            return;
+        }
+    }
+    children.push_back(std::move(value));
+}
+
+void Node::erase(std::string_view name) {
+    std::erase_if(children, [name](const Node& member) { return member.key == name; });
+}
+
+const std::string& Node::string() const {
+    expect_kind(*this, Kind::string, "a string");
+    return spelling;
+}
+
+bool Node::boolean() const {
+    expect_kind(*this, Kind::boolean, "true or false");
+    return spelling == "true";
+}
+
+double Node::number(double least, double most) const {
+    expect_kind(*this, Kind::number, "a number");
+    double value = NAN;
+    std::from_chars(spelling.data(), spelling.data() + spelling.size(), value);
+    if (!(value >= least && value <= most)) {
+        reject(text("expected a number from {} to {}, not {}", least, most, spelling));
+    }
+    return value;
+}
+
+std::uint64_t Node::integer(std::uint64_t least, std::uint64_t most) const {
+    const double value = number(static_cast<double>(least), static_cast<double>(most));
+    if (value != std::floor(value)) {
+        reject(text("expected a whole number, not {}", spelling));
+    }
+    return static_cast<std::uint64_t>(value);
+}
+
+const std::vector<Node>& Node::items() const {
+    expect_kind(*this, Kind::array, "a list in [ ]");
+    return children;
+}
+
+const std::vector<Node>& Node::members() const {
+    expect_kind(*this, Kind::object, "an object in { }");
+    return children;
+}
+
+const Node& Node::at(std::string_view name) const {
+    const Node* member = find(name);
+    if (member == nullptr) {
+        reject(text("the key \"{}\" is missing", name));
+    }
+    return *member;
+}
+
+std::size_t Node::choice(const std::vector<std::string_view>& names) const {
+    const auto found = std::find(names.begin(), names.end(), string());
+    if (found == names.end()) {
+        reject(text("\"{}\" is unknown{}", spelling, suggestion(spelling, names)));
+    }
+    return found - names.begin();
+}
+
+void Node::allow_keys(const std::vector<std::string_view>& names) const {
+    for (const Node& member : members()) {
+        if (std::find(names.begin(), names.end(), member.key) == names.end()) {
+            member.reject("unknown key" + suggestion(member.key, names));
+        }
+    }
+}
+
+void Node::reject(const std::string& reason) const {
+    throw Error(path.empty() ? reason : path + ": " + reason);
+}
+
+std::string read_text_file(const std::filesystem::path& path) {
+    const Bytes bytes = read_file(path);
+    const std::string_view characters = characters_of(bytes);
+    if (characters.starts_with("\xFF\xFE") || characters.starts_with("\xFE\xFF")) {
+        return utf8_from_utf16(bytes, characters[0] == '\xFE');
+    }
+    return std::string(characters.substr(characters.starts_with("\xEF\xBB\xBF") ? 3 : 0));
+}
+
+Node parse_document(std::string source) {
+    blank_trailing_commas(source);
+    NodeBuilder builder;
+    nlohmann::json::sax_parse(source, &builder, nlohmann::json::input_format_t::json, true, true);
+    return std::move(builder.root);
+}
+
+std::string document_text(const Node& root) {
+    return node_text(root, 0) + "\n";
+}
+
+std::string suggestion(std::string_view given, const std::vector<std::string_view>& names) {
+    std::string_view best;
+    std::size_t least = std::max<std::size_t>(given.size() / 3, 2) + 1;
+    std::string all;
+    for (const std::string_view name : names) {
+        const bool is_part = given.size() >= 4 && name.size() >= 4 &&
+                             (name.find(given) != std::string_view::npos || given.find(name) != std::string_view::npos);
+        const std::size_t distance = std::min(edit_distance(given, name), is_part ? 2 : SIZE_MAX);
+        if (distance < least && distance < std::max<std::size_t>(given.size(), 2)) {
+            best = name;
+            least = distance;
+        }
+        all += text("{}{}", all.empty() ? "" : ", ", name);
+    }
+    if (!best.empty()) {
+        return text("; did you mean \"{}\"?", best);
+    }
+    return names.empty() ? "; there is none" : "; expected one of: " + all;
+}
+
+}  // namespace d4r::replay::engine
