@@ -4,6 +4,7 @@
 // reach texels of the image.
 #include "replay/cpu/texture/fetch.h"
 
+#include "replay/cpu/lane_masks.h"
 #include "replay/cpu/texture/cube.h"
 #include "replay/cpu/texture/level_of_detail.h"
 #include "replay/cpu/texture/texel_loads.h"
@@ -55,7 +56,7 @@ public:
           view_(view),
           sampler_(view.description->sampler) {}
 
-    // Sets the results of these lanes.
+    // Sets the results of these lanes, which must be 0 before.
     void run(LaneMask lanes, Results& results) {
         prepare();
         // Lanes nearly always agree on a level, so each level that they take gets a pass of its own.
@@ -194,7 +195,7 @@ private:
             filter(channel, values);
             D4R_EACH_LANE
             for (unsigned lane = 0; lane < warp_size; ++lane) {
-                results[index][lane] = (lanes >> lane & 1) != 0 ? values[lane] : results[index][lane];
+                results[index][lane] |= values[lane] & lane_word(lanes, lane);
             }
         }
     }

@@ -114,24 +114,32 @@ Steps steps_in_image(const Gradients& gradients, bool is_volume) {
     return steps;
 }
 
+// Puts the direction on the cube and returns its face. The unit takes the longest component for exactly 1, which the
+// scaling can miss by a bit.
+std::int32_t move_onto_cube(std::array<float, 3>& direction, bool exact) {
+    direction = scaled_direction(direction, exact);
+    const std::int32_t face = face_of(direction);
+    direction[face / 2] = face % 2 == 0 ? 1.0F : -1.0F;
+    return face;
+}
+
 // A step onto another face is measured around the edge, and then the diagonals are left out.
 Steps steps_on_cube(const Gradients& gradients, bool exact) {
-    const std::array<float, 3> here = scaled_direction(gradients.coordinates, exact);
-    const std::int32_t face = face_of(here);
+    std::array<float, 3> here = gradients.coordinates;
+    const std::int32_t face = move_onto_cube(here, exact);
     Steps steps;
     for (unsigned pixel = 0; pixel < 2; ++pixel) {
         std::array<float, 3> there = gradients.coordinates;
         for (unsigned direction = 0; direction < 3; ++direction) {
             there[direction] += gradients.steps[pixel][direction];
         }
-        there = scaled_direction(there, exact);
+        const std::int32_t next_face = move_onto_cube(there, exact);
         std::array<float, 3>& move = steps.moves[pixel];
         Step& coarse = steps.coarse_moves[pixel];
         for (unsigned direction = 0; direction < 3; ++direction) {
             move[direction] = (there[direction] - here[direction]) / 2;
             coarse[direction] = Coarse::of(move[direction]);
         }
-        const std::int32_t next_face = face_of(there);
         const unsigned normal = face / 2;
         const unsigned crossed = next_face / 2;
         steps.has_diagonals &= next_face == face;

@@ -44,7 +44,7 @@ LaneMask locate_texels(Warp& warp, const Operation& operation, const Slot* addre
     if (!can_access(access.geometry, view.geometry)) {
         fault_on_geometry(warp, operation, lanes, view, access.geometry);
     }
-    const Level& level = view.levels[0];
+    const Level level = view.levels[0];
     const std::uint32_t size = access.formatted ? view.texel_bytes : access.rows * access.bytes_in_row;
     const int size_shift = std::countr_zero(size);
     const int x_shift = access.formatted ? 0 : size_shift;
@@ -56,31 +56,29 @@ LaneMask locate_texels(Warp& warp, const Operation& operation, const Slot* addre
     const std::uint32_t slice_mask = layered ? 0xffff : ~0U;
     const std::uint32_t* const rows[] = {warp.row(address[2]), warp.row(address[3]),
                                          warp.row(address[layered ? 1 : 4])};
-    LaneMask reaching = lanes;
-    for (const unsigned lane : Lanes(lanes)) {
-        const auto given = std::bit_cast<std::array<std::int32_t, 3>>(
-            std::array{rows[0][lane], rows[1][lane], rows[2][lane] & slice_mask});
-        if ((given[0] & ((1 << x_shift) - 1)) != 0) {
-            fault_on_place(warp, operation, lane, view, given, true);
-        }
-        std::array<std::int32_t, 3> place = {given[0] >> x_shift, given[1], given[2]};
-        if ((place[0] | place[1] | place[2]) < 0 || place[0] >= limits[0] || place[1] >= limits[1] ||
-            place[2] >= limits[2]) {
-            if (access.out_of_range == OutOfRange::trap) {
-                fault_on_place(warp, operation, lane, view, given, false);
-            }
-            if (access.out_of_range == OutOfRange::zero || limits[0] == 0) {
-                reaching &= ~(LaneMask{1} << lane);
-                continue;
-            }
-            for (unsigned direction = 0; direction < 3; ++direction) {
-                place[direction] = std::clamp(place[direction], 0, limits[direction] - 1);
-            }
-        }
-        pointers[lane] =
-            level.texels + place[2] * level.slice_bytes + place[1] * level.row_bytes + std::uint64_t{size} * place[0];
+    LaneMask misaligned = 0;
+    LaneMask outside = 0;
+    D4R_EACH_LANE
+    for (unsigned lane = 0; lane < warp_size; ++lane) {
+        const auto x = static_cast<std::int32_t>(rows[0][lane]) >> x_shift;
+        const auto y = static_cast<std::int32_t>(rows[1][lane]);
+        const auto slice = static_cast<std::int32_t>(rows[2][lane] & slice_mask);
+        const std::uint32_t near_x = std::max(std::min(x, limits[0] - 1), 0);
+        const std::uint32_t near_y = std::max(std::min(y, limits[1] - 1), 0);
+        const std::uint32_t near_slice = std::max(std::min(slice, limits[2] - 1), 0);
+        misaligned |= static_cast<LaneMask>((rows[0][lane] & ((1U << x_shift) - 1)) != 0) << lane;
+        outside |= static_cast<LaneMask>(((x ^ near_x) | (y ^ near_y) | (slice ^ near_slice)) != 0) << lane;
+        pointers[lane] = level.texels + near_slice * level.slice_bytes + near_y * level.row_bytes + std::uint64_t{size} * near_x;
     }
-    return reaching;
+    // An access that is wider than a row has nowhere to be clamped to.
+    const bool has_room = limits[0] != 0;
+    outside = has_room ? outside : all_lanes;
+    if (const LaneMask faulting = lanes & (misaligned | (access.out_of_range == OutOfRange::trap ? outside : 0)); faulting != 0) {
+        const unsigned lane = *Lanes(faulting);
+        const std::array place = {rows[0][lane], rows[1][lane], rows[2][lane] & slice_mask};
+        fault_on_place(warp, operation, lane, view, std::bit_cast<std::array<std::int32_t, 3>>(place), (misaligned >> lane & 1) != 0);
+    }
+    return access.out_of_range == OutOfRange::clamp && has_room ? lanes : lanes & ~outside;
 }
 
 void run_surface_load(Warp& warp, const Operation& operation) {
