@@ -30,6 +30,8 @@ struct FetchSlot {
     static constexpr unsigned gradients = 13;  // three along x, then three along y; only where there are any
 };
 
-Handler fetch_handler();
+// For integer coordinates, and for floating ones.
+Handler indexing_handler();
+Handler sampling_handler();
 
 }  // namespace d4r::cpu::texture

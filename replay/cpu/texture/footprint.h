@@ -51,7 +51,7 @@ inline std::int32_t to_fixed(float value, float limit, int fraction_bits) {
 // The unit cuts a normalised coordinate to so many fraction bits before it scales it by the level's size.
 inline int coordinate_bits(const ImageView& view, const Level& level, unsigned direction) {
     const auto width = static_cast<std::uint32_t>(std::max(level.size[0], level.size[1]));
-    const bool is_deep = view.geometry == Geometry::volume && level.size[2] > 2049;
+    const bool is_deep = view.geometry == Geometry::volume && level.size[2] > 2176;
     if (direction == 2) {
         return is_deep ? 22 : 21;
     }

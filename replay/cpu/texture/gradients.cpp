@@ -39,11 +39,10 @@ struct Coarse {
         return {extra > 0 ? digits / (1 << extra) : digits * (1 << -extra), exponent + extra};
     }
 
-    static Coarse of(float value) {
-        const auto bits = std::bit_cast<std::int32_t>(unit_input(std::bit_cast<std::uint32_t>(value)));
-        const std::int32_t field = bits >> 23 & 255;
-        const std::int32_t significand = field == 0 ? 0 : (bits & 0x7fffff) | 0x800000;
-        return of(bits < 0 ? -significand : significand, field - 150);
+    static Coarse of(double value) {
+        int exponent = 0;
+        const double fraction = std::frexp(std::clamp(value, -0x1p128, 0x1p128), &exponent);
+        return of(static_cast<std::int32_t>(fraction * 1024), exponent - 10);
     }
 
     Coarse magnitude() const { return {std::abs(digits), exponent}; }
@@ -93,22 +92,40 @@ Coarse estimated_length(const Step& step, bool is_diagonal) {
     return coarse_sum(longest, coarse_sum(middle.times(11, 4, 5), shortest.times(1, 0, 2)));
 }
 
+// The two steps in texels, exactly and as the unit holds them.
 struct Steps {
-    std::array<std::array<float, 3>, 2> moves;  // in normalised coordinates
+    std::array<std::array<double, 3>, 2> moves;
     std::array<Step, 2> coarse_moves;
     bool has_diagonals = true;
+
+    void set(unsigned pixel, unsigned direction, double normalised, std::int32_t size) {
+        moves[pixel][direction] = normalised * size;
+        coarse_moves[pixel][direction] = in_texels(Coarse::of(normalised), size);
+    }
 };
+
+// The smaller coordinate keeps one bit below the larger one's last. One from 2^97 up is infinitely far from any other.
+double difference_of(float there, float here) {
+    there = unit_input(std::bit_cast<std::uint32_t>(there));
+    here = unit_input(std::bit_cast<std::uint32_t>(here));
+    const float larger = std::max(std::abs(there), std::abs(here));
+    if (larger >= 0x1p97F || larger == 0) {
+        return std::min(larger, 0x1p97F);
+    }
+    const double unit = std::ldexp(1.0, std::ilogb(larger) - 24);
+    return (std::trunc(there / unit) - std::trunc(here / unit)) * unit;
+}
 
 // The unit takes gradients only in one and two dimensions. For the others, the driver's code reads at the neighbouring
 // pixels' coordinates, and the unit subtracts them.
-Steps steps_in_image(const Gradients& gradients, bool is_volume) {
+Steps steps_in_image(const Gradients& gradients, const Level& level, bool is_volume) {
     Steps steps;
     for (unsigned pixel = 0; pixel < 2; ++pixel) {
         for (unsigned direction = 0; direction < 3; ++direction) {
             const float here = gradients.coordinates[direction];
             const float step = gradients.steps[pixel][direction];
-            steps.moves[pixel][direction] = is_volume ? (here + step) - here : step;
-            steps.coarse_moves[pixel][direction] = Coarse::of(steps.moves[pixel][direction]);
+            const double move = is_volume ? difference_of(here + step, here) : unit_input(std::bit_cast<std::uint32_t>(step));
+            steps.set(pixel, direction, move, level.size[direction]);
         }
     }
     return steps;
@@ -124,7 +141,7 @@ std::int32_t move_onto_cube(std::array<float, 3>& direction, bool exact) {
 }
 
 // A step onto another face is measured around the edge, and then the diagonals are left out.
-Steps steps_on_cube(const Gradients& gradients, bool exact) {
+Steps steps_on_cube(const Gradients& gradients, const Level& level, bool exact) {
     std::array<float, 3> here = gradients.coordinates;
     const std::int32_t face = move_onto_cube(here, exact);
     Steps steps;
@@ -134,11 +151,10 @@ Steps steps_on_cube(const Gradients& gradients, bool exact) {
             there[direction] += gradients.steps[pixel][direction];
         }
         const std::int32_t next_face = move_onto_cube(there, exact);
-        std::array<float, 3>& move = steps.moves[pixel];
+        std::array<double, 3>& move = steps.moves[pixel];
         Step& coarse = steps.coarse_moves[pixel];
         for (unsigned direction = 0; direction < 3; ++direction) {
-            move[direction] = (there[direction] - here[direction]) / 2;
-            coarse[direction] = Coarse::of(move[direction]);
+            steps.set(pixel, direction, difference_of(there[direction], here[direction]) / 2, level.size[0]);
         }
         const unsigned normal = face / 2;
         const unsigned crossed = next_face / 2;
@@ -156,11 +172,10 @@ Steps steps_on_cube(const Gradients& gradients, bool exact) {
     return steps;
 }
 
-std::int32_t exact_detail(const Steps& steps, const std::array<std::int32_t, 3>& size) {
+std::int32_t exact_detail(const Steps& steps) {
     double longest = 0x1p-64;
     for (const auto& move : steps.moves) {
-        const double length =
-            std::hypot(double{move[0]} * size[0], double{move[1]} * size[1], double{move[2]} * size[2]);
+        const double length = std::hypot(move[0], move[1], move[2]);
         longest = length > longest ? std::min(length, 0x1p64) : longest;
     }
     return std::lround(256 * std::log2(longest));
@@ -169,19 +184,15 @@ std::int32_t exact_detail(const Steps& steps, const std::array<std::int32_t, 3>&
 }  // namespace
 
 std::int32_t gradient_detail(const ImageView& view, const Gradients& gradients, bool exact) {
-    const bool cube = is_cube(view.geometry);
-    Steps steps = cube ? steps_on_cube(gradients, exact) : steps_in_image(gradients, view.geometry == Geometry::volume);
-    std::array<std::int32_t, 3> size = view.levels[0].size;
-    size[2] = cube ? size[0] : size[2];
+    const Steps steps = is_cube(view.geometry) ? steps_on_cube(gradients, view.levels[0], exact)
+                                               : steps_in_image(gradients, view.levels[0], view.geometry == Geometry::volume);
     if (exact) {
-        return exact_detail(steps, size);
+        return exact_detail(steps);
     }
-    auto& [first, second] = steps.coarse_moves;
+    const auto& [first, second] = steps.coarse_moves;
     Step sum;
     Step difference;
     for (unsigned direction = 0; direction < 3; ++direction) {
-        first[direction] = in_texels(first[direction], size[direction]);
-        second[direction] = in_texels(second[direction], size[direction]);
         sum[direction] = coarse_sum(first[direction], second[direction]);
         difference[direction] = coarse_sum(first[direction], second[direction].negated());
     }

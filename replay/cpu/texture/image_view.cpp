@@ -81,7 +81,7 @@ void check_extents(const ImageDescription& description) {
     }
 }
 
-// As the driver does, this cuts a range of levels or layers that runs past the array's last.
+// The driver accepts a range of levels or layers that runs past the array's last; here it ends there.
 void narrow_to(const ResourceView& part, ImageView& view) {
     const unsigned last_level = std::min(part.last_level, view.level_count - 1);
     if (part.first_level > last_level) {
@@ -94,14 +94,16 @@ void narrow_to(const ResourceView& part, ImageView& view) {
     if (!is_layered(view.geometry)) {
         return;
     }
-    const std::uint32_t slices_in_layer = is_cube(view.geometry) ? 6 : 1;
-    const std::uint32_t last_layer = std::min(part.last_layer, view.levels[0].size[2] / slices_in_layer - 1);
-    if (part.first_layer > last_layer) {
+    // Of a cube array, the first layer counts faces while the range's length counts cubes.
+    const std::int64_t slices_in_layer = is_cube(view.geometry) ? 6 : 1;
+    const std::int64_t left = (std::int64_t{view.levels[0].size[2]} - part.first_layer) / slices_in_layer;
+    const std::int64_t layers = std::min(std::int64_t{part.last_layer} - part.first_layer + 1, left);
+    if (layers <= 0) {
         fail("its resource view has no layers");
     }
     for (Level& level : std::span(view.levels).first(view.level_count)) {
         level.texels += level.slice_bytes * part.first_layer;
-        level.size[2] = (last_layer - part.first_layer + 1) * slices_in_layer;
+        level.size[2] = layers * slices_in_layer;
     }
 }
 

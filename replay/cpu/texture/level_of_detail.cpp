@@ -31,7 +31,7 @@ std::int32_t given_detail(std::uint32_t float_bits) {
 std::int32_t sampled_detail(const ImageView& view, std::int32_t detail) {
     const Sampler& sampler = view.description->sampler;
     const bool blends = sampler.mip_filter == FilterMode::linear;
-    const std::int32_t slope = blends ? blend_slope(sampler) : 4;
+    const std::int32_t slope = blend_slope(sampler);
     // The driver centres the narrower band through the bias.
     detail += to_detail(sampler.mip_bias - (0.5F - 2.0F / static_cast<float>(slope)), largest_bias);
     detail = (detail & ~255) + std::min((detail & 255) * slope >> 2, 256);

@@ -45,9 +45,8 @@ inline void unpack_channel(Encoding encoding, const Results& words, unsigned cha
     }
 }
 
-// Fills one corner of the quad. `border` is null where no index can be border_index.
-inline void load_corner(const ImageView& view, const Level& level, const TexelPlaces& places,
-                        const std::array<std::uint32_t, 4>* border, unsigned corner, Quad& quad) {
+// Each lane's texel, as up to four words.
+inline void load_texels(const ImageView& view, const Level& level, const TexelPlaces& places, Results& words) {
     PerLane<std::uint64_t> offsets;
     D4R_EACH_LANE
     for (unsigned lane = 0; lane < warp_size; ++lane) {
@@ -57,7 +56,6 @@ inline void load_corner(const ImageView& view, const Level& level, const TexelPl
         offsets[lane] = inside(places.slice[lane]) * level.slice_bytes + inside(places.y[lane]) * level.row_bytes +
                         inside(places.x[lane]) * view.texel_bytes;
     }
-    Results words;
     switch (view.texel_bytes) {
         case 1: load_words<1>(level.texels, offsets, words); break;
         case 2: load_words<2>(level.texels, offsets, words); break;
@@ -65,6 +63,13 @@ inline void load_corner(const ImageView& view, const Level& level, const TexelPl
         case 8: load_words<8>(level.texels, offsets, words); break;
         default: load_words<16>(level.texels, offsets, words);
     }
+}
+
+// Fills one corner of the quad. `border` is null where no index can be border_index.
+inline void load_corner(const ImageView& view, const Level& level, const TexelPlaces& places,
+                        const std::array<std::uint32_t, 4>* border, unsigned corner, Quad& quad) {
+    Results words;
+    load_texels(view, level, places, words);
     for (unsigned channel = 0; channel < view.channels; ++channel) {
         PerLane<std::uint32_t>& values = quad.channels[channel][corner];
         unpack_channel(view.encoding, words, channel, values);
