@@ -25,7 +25,8 @@ bool can_fetch(const Fetch& fetch, const ImageView& view) {
 }
 
 // The sampler has no say. Beyond the image lie zeros, or its edge if the instruction names a level.
-void read_level_by_index(const FetchOperands& operands, const ImageView& view, const Level& level, LaneMask lanes, Results& results) {
+void read_level_by_index(const FetchOperands& operands, const ImageView& view, const Level& level, LaneMask lanes,
+                         Results& results) {
     const Fetch& fetch = operands.fetch();
     const std::int32_t is_strict = all_if(fetch.level_choice != LevelChoice::given);
     const bool has_offsets = fetch.has_offsets && view.description->storage != ImageStorage::linear;

@@ -15,7 +15,8 @@ public:
     const std::uint32_t* row(unsigned slot) const { return warp_.row(operation_.slots[slot]); }
 
     std::array<float, 3> floats(unsigned first_slot, unsigned lane) const {
-        return std::bit_cast<std::array<float, 3>>(std::array{row(first_slot)[lane], row(first_slot + 1)[lane], row(first_slot + 2)[lane]});
+        return std::bit_cast<std::array<float, 3>>(
+            std::array{row(first_slot)[lane], row(first_slot + 1)[lane], row(first_slot + 2)[lane]});
     }
 
     // The instruction has room for 4 bits of each offset, or 6 when it gathers. ptxas does not mask a lone offset, so
@@ -23,7 +24,8 @@ public:
     std::int32_t offset(unsigned direction, unsigned lane) const {
         const int unused = fetch().gathers ? 26 : 28;
         const bool is_lone = direction == 1 && coordinate_count(fetch().geometry) == 1;
-        const std::uint32_t given = is_lone ? row(FetchSlot::offsets)[lane] >> 4 : row(FetchSlot::offsets + direction)[lane];
+        const std::uint32_t given =
+            is_lone ? row(FetchSlot::offsets)[lane] >> 4 : row(FetchSlot::offsets + direction)[lane];
         return static_cast<std::int32_t>(given << unused) >> unused;
     }
 

@@ -124,7 +124,8 @@ Steps steps_in_image(const Gradients& gradients, const Level& level, bool is_vol
         for (unsigned direction = 0; direction < 3; ++direction) {
             const float here = gradients.coordinates[direction];
             const float step = gradients.steps[pixel][direction];
-            const double move = is_volume ? difference_of(here + step, here) : unit_input(std::bit_cast<std::uint32_t>(step));
+            const double move =
+                is_volume ? difference_of(here + step, here) : unit_input(std::bit_cast<std::uint32_t>(step));
             steps.set(pixel, direction, move, level.size[direction]);
         }
     }
@@ -184,8 +185,9 @@ std::int32_t exact_detail(const Steps& steps) {
 }  // namespace
 
 std::int32_t gradient_detail(const ImageView& view, const Gradients& gradients, bool exact) {
-    const Steps steps = is_cube(view.geometry) ? steps_on_cube(gradients, view.levels[0], exact)
-                                               : steps_in_image(gradients, view.levels[0], view.geometry == Geometry::volume);
+    const Steps steps = is_cube(view.geometry)
+                            ? steps_on_cube(gradients, view.levels[0], exact)
+                            : steps_in_image(gradients, view.levels[0], view.geometry == Geometry::volume);
     if (exact) {
         return exact_detail(steps);
     }

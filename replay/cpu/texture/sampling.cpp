@@ -34,7 +34,8 @@ public:
     // Sets the results of these lanes, which must be 0 before.
     void run(LaneMask lanes, Results& results) {
         prepare();
-        for_each_level(view_, details_, lanes, [&](unsigned level, LaneMask alike) { read_level(level, alike, results); });
+        for_each_level(view_, details_, lanes,
+                       [&](unsigned level, LaneMask alike) { read_level(level, alike, results); });
     }
 
 private:

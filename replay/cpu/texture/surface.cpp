@@ -68,15 +68,18 @@ LaneMask locate_texels(Warp& warp, const Operation& operation, const Slot* addre
         const std::uint32_t near_slice = std::max(std::min(slice, limits[2] - 1), 0);
         misaligned |= static_cast<LaneMask>((rows[0][lane] & ((1U << x_shift) - 1)) != 0) << lane;
         outside |= static_cast<LaneMask>(((x ^ near_x) | (y ^ near_y) | (slice ^ near_slice)) != 0) << lane;
-        pointers[lane] = level.texels + near_slice * level.slice_bytes + near_y * level.row_bytes + std::uint64_t{size} * near_x;
+        pointers[lane] =
+            level.texels + near_slice * level.slice_bytes + near_y * level.row_bytes + std::uint64_t{size} * near_x;
     }
     // An access that is wider than a row has nowhere to be clamped to.
     const bool has_room = limits[0] != 0;
     outside = has_room ? outside : all_lanes;
-    if (const LaneMask faulting = lanes & (misaligned | (access.out_of_range == OutOfRange::trap ? outside : 0)); faulting != 0) {
+    if (const LaneMask faulting = lanes & (misaligned | (access.out_of_range == OutOfRange::trap ? outside : 0));
+        faulting != 0) {
         const unsigned lane = *Lanes(faulting);
         const std::array place = {rows[0][lane], rows[1][lane], rows[2][lane] & slice_mask};
-        fault_on_place(warp, operation, lane, view, std::bit_cast<std::array<std::int32_t, 3>>(place), (misaligned >> lane & 1) != 0);
+        fault_on_place(warp, operation, lane, view, std::bit_cast<std::array<std::int32_t, 3>>(place),
+                       (misaligned >> lane & 1) != 0);
     }
     return access.out_of_range == OutOfRange::clamp && has_room ? lanes : lanes & ~outside;
 }

@@ -76,7 +76,8 @@ void emit_fetch(Builder& builder, const ptx::Instruction& instruction, const Fet
     for (unsigned index = 0; index < 4; ++index) {
         texel.push_back(converts || index >= instruction.vector_size() ? builder.temporary() : outputs[index]);
     }
-    builder.emit(fetch.integer_coordinates ? indexing_handler() : sampling_handler(), texel, inputs, {.data = builder.keep(fetch)});
+    builder.emit(fetch.integer_coordinates ? indexing_handler() : sampling_handler(), texel, inputs,
+                 {.data = builder.keep(fetch)});
     for (unsigned index = 0; converts && index < instruction.vector_size(); ++index) {
         if (type == ptx::Type::f16) {
             builder.emit(scalar<texel_as_f16>(), {outputs[index]}, {texel[index]});
