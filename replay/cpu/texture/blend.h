@@ -213,14 +213,15 @@ void sum_quad(const CornerValues& values, const CornerWeights& weights, FloatSum
     }
 }
 
-// Aligns both to an exponent one below a multiple of 4, rounding down, and adds them. It is at least `floor`'s.
+// Aligns two sums, rounding down, and adds them. The exponent is the largest of theirs and of `partner`'s, with its two
+// low bits set.
 template <typename Filter>
-void add_sums(FloatSums<Filter>& total, const FloatSums<Filter>& added, const FloatSums<Filter>& floor) {
+void add_sums(FloatSums<Filter>& total, const FloatSums<Filter>& added, const FloatSums<Filter>& partner) {
     using Sum = typename Filter::Sum;
     constexpr int longest_shift = 8 * sizeof(Sum) - 1;
     for (unsigned lane = 0; lane < warp_size; ++lane) {
         const int exponent =
-            std::max(std::max(total.exponents[lane], added.exponents[lane]), floor.exponents[lane]) | 3;
+            std::max(std::max(total.exponents[lane], added.exponents[lane]), partner.exponents[lane]) | 3;
         const Sum first = total.sums[lane] >> std::min(exponent - total.exponents[lane], longest_shift);
         const Sum second = added.sums[lane] >> std::min(exponent - added.exponents[lane], longest_shift);
         total.sums[lane] = (first & Filter::kept_bits) + (second & Filter::kept_bits);
