@@ -27,6 +27,24 @@ d4r_find_dependency(lz4 HEADER lz4.h ARCHIVE liblz4.a PACKAGE liblz4-dev)
 d4r_find_dependency(zlib HEADER zlib.h ARCHIVE libz.a PACKAGE zlib1g-dev)
 d4r_find_dependency(png HEADER png.h ARCHIVE libpng.a PACKAGE libpng-dev USES d4r::zlib)
 
+d4r_find_dependency(vulkan HEADER vulkan/vulkan_core.h PACKAGE libvulkan-dev)
+d4r_find_dependency(spirv_headers HEADER spirv/unified1/spirv.hpp PACKAGE spirv-headers)
+d4r_find_dependency(spirv_tools HEADER spirv-tools/libspirv.h ARCHIVE libSPIRV-Tools.a PACKAGE spirv-tools)
+# glslang's versions split it into different archives, listed here so that each comes before those that it uses.
+set(glslang_parts "")
+foreach(part SPIRV glslang MachineIndependent GenericCodeGen OSDependent OGLCompiler SPIRV-Tools-opt)
+    find_library(D4R_GLSLANG_PART_${part} lib${part}.a)
+    if(D4R_GLSLANG_PART_${part})
+        list(APPEND glslang_parts "${D4R_GLSLANG_PART_${part}}")
+    endif()
+endforeach()
+d4r_find_dependency(glslang HEADER glslang/Public/ResourceLimits.h ARCHIVE libglslang-default-resource-limits.a
+    PACKAGE glslang-dev USES ${glslang_parts} d4r::spirv_tools)
+find_program(D4R_GLSLANG_PROGRAM NAMES glslangValidator glslang)
+if(NOT D4R_GLSLANG_PROGRAM)
+    message(FATAL_ERROR "glslangValidator not found: install glslang-tools, or use ./run build")
+endif()
+
 set(cuda_roots "$ENV{CUDA_HOME}" "$ENV{CUDA_PATH}" /usr/local/cuda /opt/cuda "$ENV{CONDA_PREFIX}"
     "${PROJECT_SOURCE_DIR}/.cache/cuda")
 list(FILTER cuda_roots EXCLUDE REGEX "^$")

@@ -137,6 +137,27 @@ std::string ImageShape::name() const {
     return mip_levels > 1 ? text("{}, {} levels", result, mip_levels) : result;
 }
 
+TexelFormat ImageDescription::viewed_texel() const {
+    // CUresourceViewFormat lists these in order from 1, each with 1, 2 and 4 channels. The block-compressed ones
+    // follow.
+    constexpr ChannelFormat view_formats[] = {
+        ChannelFormat::unsigned8,  ChannelFormat::signed8,  ChannelFormat::unsigned16, ChannelFormat::signed16,
+        ChannelFormat::unsigned32, ChannelFormat::signed32, ChannelFormat::float16,    ChannelFormat::float32,
+    };
+    if (!view || view->format == 0) {
+        return shape.texel;
+    }
+    const std::uint32_t index = view->format - 1;
+    if (index / 3 >= std::size(view_formats)) {
+        fail("resource view format {} (block-compressed) is not supported here; use --backend cuda", index + 1);
+    }
+    const TexelFormat viewed{view_formats[index / 3], 1U << index % 3};
+    if (viewed.texel_bytes() != shape.texel.texel_bytes()) {
+        fail("its resource view reads the texels as {}, which has another size", viewed.name());
+    }
+    return viewed;
+}
+
 std::uint64_t ImageDescription::byte_size() const {
     if (storage != ImageStorage::pitched) {
         return shape.byte_size();

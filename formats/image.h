@@ -142,6 +142,8 @@ struct ImageDescription {
 
     // From the first texel to the end of the last one.
     std::uint64_t byte_size() const;
+    // The format that its resource view reads the texels in. Throws Error for a block-compressed one.
+    TexelFormat viewed_texel() const;
 
     friend bool operator==(const ImageDescription&, const ImageDescription&) = default;
 };

@@ -1,6 +1,6 @@
 d4r_add_library(d4r_replay FOLDERS . USES d4r_compare)
 
-foreach(folder cpu cpu_backend gpu cuda driver hip nvrtc engine)
+foreach(folder cpu cpu_backend gpu cuda driver vulkan hip nvrtc engine)
     if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
         add_subdirectory(${folder})
     endif()

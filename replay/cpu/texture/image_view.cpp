@@ -10,27 +10,6 @@ namespace {
 constexpr std::uint32_t largest_extent = 1U << 17;
 constexpr std::uint32_t largest_linear_width = 1U << 30;
 
-// CUresourceViewFormat lists these in order from 1, each with 1, 2 and 4 channels. The block-compressed ones follow.
-constexpr ChannelFormat view_formats[] = {
-    ChannelFormat::unsigned8,  ChannelFormat::signed8,  ChannelFormat::unsigned16, ChannelFormat::signed16,
-    ChannelFormat::unsigned32, ChannelFormat::signed32, ChannelFormat::float16,    ChannelFormat::float32,
-};
-
-TexelFormat viewed_format(const ImageDescription& description) {
-    if (!description.view || description.view->format == 0) {
-        return description.shape.texel;
-    }
-    const std::uint32_t index = description.view->format - 1;
-    if (index / 3 >= std::size(view_formats)) {
-        fail("resource view format {} (block-compressed) is not supported on cpu; use --backend cuda", index + 1);
-    }
-    const TexelFormat viewed{view_formats[index / 3], 1U << index % 3};
-    if (viewed.texel_bytes() != description.shape.texel.texel_bytes()) {
-        fail("its resource view reads the texels as {}, which has another size", viewed.name());
-    }
-    return viewed;
-}
-
 Encoding encoding_of(const TexelFormat& format, const ImageDescription& description) {
     const std::uint32_t bits = format.channel_bits();
     const bool is_texture = description.kind == ObjectKind::texture;
@@ -110,7 +89,7 @@ void narrow_to(const ResourceView& part, ImageView& view) {
 ImageView resolve_view(const BoundImage& image) {
     const ImageDescription& description = image.description;
     check_extents(description);
-    const TexelFormat format = viewed_format(description);
+    const TexelFormat format = description.viewed_texel();
     ImageView view;
     view.description = &description;
     view.geometry = geometry_of(description.shape);
