@@ -51,7 +51,7 @@ inline std::int32_t to_fixed(float value, float limit, int fraction_bits) {
 // The unit cuts a normalised coordinate to so many fraction bits before it scales it by the level's size.
 inline int coordinate_bits(const ImageView& view, const Level& level, unsigned direction) {
     const auto width = static_cast<std::uint32_t>(std::max(level.size[0], level.size[1]));
-    const bool is_deep = view.geometry == Geometry::volume && level.size[2] > 2176;
+    const bool is_deep = view.geometry == Geometry::volume && level.size[2] > 2300;
     if (direction == 2) {
         return is_deep ? 22 : 21;
     }
@@ -85,7 +85,7 @@ inline void place_on_axis(const AxisRule& rule, const std::uint32_t* coordinates
     for (unsigned lane = 0; lane < warp_size; ++lane) {
         const float given = std::min(std::max(unit_input(coordinates[lane]), -0x1p24F), 0x1p24F);
         const float reduced = given - period * static_cast<float>(static_cast<std::int32_t>(given * 0.5F));
-        const std::int32_t fixed = to_fixed(reduced, 64.0F, bits);
+        const std::int32_t fixed = to_fixed(reduced, 32.0F, bits);
         // The fraction times the size, in 1/256 of a texel. It is multiplied in two parts to stay within 32 bits.
         const std::uint32_t high = (fixed >> low_bits & 255) * size;
         const std::uint32_t low = ((fixed & ((1 << low_bits) - 1)) * size + (rounding << (low_bits - 1))) >> low_bits;

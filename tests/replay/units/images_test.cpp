@@ -1,4 +1,4 @@
-// Textures and surfaces where no GPU gives the answer: faults, refusals and Numerics::ieee.
+// Textures and surfaces beyond the stored hardware cases: faults, refusals, rare limits and Numerics::ieee.
 #include <gtest/gtest.h>
 
 #include "replay/cpu/executor.h"
@@ -126,6 +126,29 @@ TEST(Images, WhatIsNotModelledIsRefusedByName) {
     kernel.description.sampler.max_anisotropy = 4;
     EXPECT_TRUE(kernel.fails_with(
         "tex.grad.2d.v4.f32.f32 {%o0, %o1, %o2, %o3}, [%t, {0.0, 0.0}], {1.0, 0.0}, {0.0, 0.1}", "anisotropic"));
+}
+
+// Measured on an H100, like the next.
+TEST(Images, CoordinatesKeepAnotherBitInADeepVolume) {
+    const auto column_read = [](std::uint32_t depth) {
+        std::vector<std::uint32_t> columns(7 * depth);
+        for (std::uint32_t index = 0; index < columns.size(); ++index) {
+            columns[index] = index % 7;
+        }
+        ImageKernel kernel({{ChannelFormat::unsigned32, 1}, 7, 1, depth}, columns);
+        kernel.description.sampler.flags = Sampler::normalized_coordinates;
+        return kernel.run("tex.3d.v4.u32.f32 {%o0, %o1, %o2, %o3}, [%t, {0f3edb6dba, 0.5, 0.5, 0.0}]")[0];
+    };
+    EXPECT_EQ(column_read(2300), 2U);
+    EXPECT_EQ(column_read(2301), 3U);
+}
+
+TEST(Images, AnOffsetCanBringBackACoordinateThatWasLimited) {
+    ImageKernel kernel({{ChannelFormat::unsigned32, 1}, 1, 1}, std::vector<std::uint32_t>{9});
+    kernel.description.sampler.flags = Sampler::normalized_coordinates;
+    kernel.description.sampler.address_modes[0] = d4r::AddressMode::border;
+    EXPECT_EQ(kernel.run("tld4.r.2d.v4.u32.f32 {%o0, %o1, %o2, %o3}, [%t, {1e38, 0.25}], {-32, 0}"),
+              (Words4{0, 9, 9, 0}));
 }
 
 TEST(Images, IeeeWeightsAreProducts) {
