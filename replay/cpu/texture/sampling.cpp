@@ -138,7 +138,8 @@ private:
     // A point sampler goes through the filter too, if it could blend levels or is anisotropic.
     bool is_filtered() const {
         const bool has_levels = view_.description->shape.mip_levels != 0;
-        return linear_ || (has_levels && sampler_.mip_filter == FilterMode::linear) || sampler_.max_anisotropy > 1;
+        const bool is_anisotropic = sampler_.max_anisotropy > 1 && view_.geometry != Geometry::volume;
+        return linear_ || (has_levels && sampler_.mip_filter == FilterMode::linear) || is_anisotropic;
     }
 
     void filter(unsigned channel, PerLane<std::uint32_t>& values) const {

@@ -128,7 +128,7 @@ TEST(Images, WhatIsNotModelledIsRefusedByName) {
         "tex.grad.2d.v4.f32.f32 {%o0, %o1, %o2, %o3}, [%t, {0.0, 0.0}], {1.0, 0.0}, {0.0, 0.1}", "anisotropic"));
 }
 
-// Measured on an H100, like the next.
+// Measured on an H100, like the next two.
 TEST(Images, CoordinatesKeepAnotherBitInADeepVolume) {
     const auto column_read = [](std::uint32_t depth) {
         std::vector<std::uint32_t> columns(7 * depth);
@@ -149,6 +149,14 @@ TEST(Images, AnOffsetCanBringBackACoordinateThatWasLimited) {
     kernel.description.sampler.address_modes[0] = d4r::AddressMode::border;
     EXPECT_EQ(kernel.run("tld4.r.2d.v4.u32.f32 {%o0, %o1, %o2, %o3}, [%t, {1e38, 0.25}], {-32, 0}"),
               (Words4{0, 9, 9, 0}));
+}
+
+TEST(Images, AnisotropyFiltersAPointReadExceptInAVolume) {
+    ImageKernel kernel({{ChannelFormat::float32, 1}, 1, 1}, std::vector<std::uint32_t>{0x7f800001});
+    kernel.description.sampler.max_anisotropy = 4;
+    EXPECT_EQ(kernel.run(read_plane)[0], 0x7fffffffU);
+    kernel.description.shape.depth = 1;
+    EXPECT_EQ(kernel.run("tex.3d.v4.f32.f32 {%o0, %o1, %o2, %o3}, [%t, {0.5, 0.5, 0.5, 0.0}]")[0], 0x7f800001U);
 }
 
 TEST(Images, IeeeWeightsAreProducts) {
