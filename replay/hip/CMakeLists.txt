@@ -37,7 +37,7 @@ if(D4R_HIP_INCLUDE_DIR AND D4R_HIP_LIBRARY)
     d4r_add_hip_platform(amd "${D4R_HIP_LIBRARY}")
 endif()
 
-# HIP's NVIDIA platform is a layer of headers over the CUDA runtime. Those of ROCm 5 and 6 do not compile with CUDA 13.
+# HIP's NVIDIA platform is a layer of headers over the CUDA runtime. Those of ROCm 5 do not compile with CUDA 13.
 set(D4R_HIP_CUDA_ROOT "${PROJECT_SOURCE_DIR}/.cache/hip-cuda" CACHE PATH "A CUDA runtime for HIP's NVIDIA platform")
 set(cuda_folders "${D4R_HIP_CUDA_ROOT}" "${D4R_HIP_CUDA_ROOT}/targets/x86_64-linux")
 find_path(D4R_HIP_CUDA_INCLUDE_DIR cuda_runtime.h PATHS ${cuda_folders} PATH_SUFFIXES include NO_DEFAULT_PATH)

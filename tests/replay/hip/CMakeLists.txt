@@ -1,4 +1,4 @@
-d4r_add_tests(d4r_hip_tests FOLDERS . USES d4r_hip_backend)
+d4r_add_tests(d4r_hip_tests FOLDERS . USES d4r_hip_backend NEEDS d4r-capture d4r-example d4r-replay)
 set_target_properties(d4r_hip_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 # The mock has the installed HIP's declarations and soname, so the very library that users run is what is tested.

@@ -179,7 +179,8 @@ TEST_P(HipContract, TimingStartsEachRunFromTheSameStateAndLeavesIt) {
     EXPECT_EQ(word_in(trace), 0U);
     const replay::KernelFigures figures = backend->figures(plan).at(0);
     EXPECT_GT(figures.registers, 0U);
-    EXPECT_TRUE(mock != nullptr ? figures.waves_per_simd == 16U : figures.occupancy == 1.0);
+    // The post kernel counts, and blocks of one warp fill no NVIDIA multiprocessor.
+    EXPECT_TRUE(mock != nullptr ? figures.waves_per_simd == 16U : figures.occupancy > 0.0 && figures.occupancy < 1.0);
 }
 
 TEST_P(HipContract, WhatCannotRunIsRefusedByNameAndDoesNoHarm) {
