@@ -14,4 +14,6 @@ d4r_add_command(d4r-capture SOURCES capture_main.cpp USES d4r_capture)
 add_dependencies(d4r-capture d4r_interposer)
 
 d4r_add_command(d4r-archive SOURCES archive_main.cpp USES d4r_output)
-d4r_add_command(d4r-replay SOURCES replay_main.cpp USES d4r_replay d4r_cpu_backend d4r_cuda_backend)
+d4r_add_command(d4r-replay
+    SOURCES replay_main.cpp backends.cpp watch.cpp
+    USES d4r_replay d4r_engine d4r_cpu_backend d4r_cuda_backend d4r_hip_backend d4r_vulkan_backend)

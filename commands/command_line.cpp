@@ -129,6 +129,14 @@ void Command::positional(const std::string& name, std::string& value, const std:
     app_->get_option(name)->required();
 }
 
+void Command::positional(const std::string& name, std::vector<std::string>& values, const std::string& help) {
+    const auto take = [&values](const CLI::results_t& words) {
+        values = words;
+        return true;
+    };
+    app_->add_option(name, CLI::callback_t(take), wrapped(help))->expected(1, -1)->allow_extra_args()->required();
+}
+
 void Command::positionals(const std::string& name, std::vector<std::string>& values, const std::string& help) {
     // Collected as leftovers, because CLI11 would split a word such as "[1,2]" that it gave to a list.
     app_->prefix_command();

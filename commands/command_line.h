@@ -41,6 +41,8 @@ public:
     void selection(Selection& selection);
 
     void positional(const std::string& name, std::string& value, const std::string& help);
+    // One or more words, among which options may stand.
+    void positional(const std::string& name, std::vector<std::string>& values, const std::string& help);
     // One or more words; after "--" they may start with a dash.
     void positionals(const std::string& name, std::vector<std::string>& values, const std::string& help);
 

@@ -55,12 +55,33 @@ void compare_wide_integers(ByteView expected, ByteView actual, Difference& diffe
     }
 }
 
+// Normalised and integer channels are a step apart where their codes are.
+std::uint64_t largest_ulps_in(ByteView expected, ByteView actual, const TexelFormat& texel) {
+    using enum ElementType;
+    if (texel.format == ChannelFormat::unorm10_10_10_2) {
+        int largest = 0;
+        for (std::size_t start = 0; start < expected.size(); start += sizeof(std::uint32_t)) {
+            for (unsigned shift = 0; shift < 32; shift += 10) {
+                const auto code = [&](ByteView side) { return read_at<std::uint32_t>(side, start) >> shift & 1023; };
+                largest = std::max(largest, std::abs(static_cast<int>(code(expected) - code(actual))));
+            }
+        }
+        return largest;
+    }
+    const bool has_sign = texel.kind() == ChannelKind::signed_integer || texel.kind() == ChannelKind::snorm;
+    const std::array types = texel.kind() == ChannelKind::floating ? std::array{e5m2, f16, f32}
+                             : has_sign                            ? std::array{i8, i16, i32}
+                                                                   : std::array{u8, u16, u32};
+    return largest_ulps(types.at(texel.channel_bits() / 16), expected, actual);
+}
+
 void compare_texels(std::uint64_t offset, ByteView expected, ByteView actual, const TexelFormat& texel,
                     Difference& difference) {
     const std::size_t texel_bytes = texel.texel_bytes();
     for (std::size_t start = 0; start + texel_bytes <= expected.size(); start += texel_bytes) {
         difference.differing_texels += std::memcmp(&expected[start], &actual[start], texel_bytes) != 0 ? 1 : 0;
     }
+    difference.largest_ulps = largest_ulps_in(expected, actual, texel);
     if (texel.format == ChannelFormat::unsigned32) {
         return compare_wide_integers<std::uint32_t>(expected, actual, difference);
     }
@@ -156,6 +177,16 @@ Difference& Difference::operator+=(const Difference& other) {
     largest_error = std::max(largest_error, other.largest_error);
     non_finite_mismatches += other.non_finite_mismatches;
     first_non_finite_offset = std::min(first_non_finite_offset, other.first_non_finite_offset);
+    largest_ulps = std::max(largest_ulps, other.largest_ulps);
+    ignored_channels |= other.ignored_channels;
+    for (std::size_t index = 0; index < other.typed.size(); ++index) {
+        if (index == typed.size()) {
+            typed.push_back(other.typed[index]);
+        } else {
+            typed[index] += other.typed[index];
+        }
+    }
+    started_apart = started_apart || other.started_apart;
     return *this;
 }
 
@@ -185,7 +216,8 @@ double psnr(const Difference& difference, const ImageShape& shape) {
     ++end.slice;
     const std::uint64_t texels =
         texels_before_slice(shape, end) - texels_before_slice(shape, pixel_at(shape, difference.first_written));
-    const double mean_squared_error = difference.squared_error / static_cast<double>(texels * shape.texel.channels);
+    const int channels = std::popcount(~difference.ignored_channels & ((1U << shape.texel.channels) - 1));
+    const double mean_squared_error = difference.squared_error / static_cast<double>(texels * channels);
     const double range = range_of(shape.texel);
     return 10 * std::log10(range * range / mean_squared_error);
 }

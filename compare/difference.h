@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "compare/numbers.h"
 #include "formats/bytes.h"
 #include "formats/image.h"
 
@@ -26,9 +27,14 @@ struct Difference {
     std::uint64_t differing_texels = 0;
     double squared_error = 0;
     double largest_error = 0;
+    std::uint64_t largest_ulps = 0;
     // Pairs with a NaN or an infinity, other than two NaNs or two equal infinities.
     std::uint64_t non_finite_mismatches = 0;
     std::uint64_t first_non_finite_offset = nowhere;
+    std::uint32_t ignored_channels = 0;
+
+    std::vector<NumberDifference> typed;  // buffers only: one for each typed range, or none
+    bool started_apart = false;           // the two sides did not find the same bytes here
 
     Difference& operator+=(const Difference& other);
 };
@@ -41,10 +47,10 @@ Difference compare_bytes(std::uint64_t offset, ByteView before, ByteView expecte
 // The name of the definition that psnr() uses, for reports.
 constexpr std::string_view psnr_definition = "full-range";
 
-// 10 log10(range^2 / mean squared error) over all channels, without clipping. The range is 1 for floating and unorm
-// channels, 2 for snorm and 2^bits - 1 for integers. The mean is over the two-dimensional slices from the first to the
-// last that either side wrote, so that untouched mip levels and layers do not flatter it.
-// Infinite where no value differs, and 0 where there is a non-finite mismatch.
+// 10 log10(range^2 / mean squared error) over all channels that count, without clipping. The range is 1 for floating
+// and unorm channels, 2 for snorm and 2^bits - 1 for integers. The mean is over the two-dimensional slices from the
+// first to the last that either side wrote, so that untouched mip levels and layers do not flatter it. Infinite where
+// no value differs, and 0 where there is a non-finite mismatch.
 double psnr(const Difference& difference, const ImageShape& shape);
 
 struct Pixel {

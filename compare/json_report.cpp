@@ -1,5 +1,5 @@
 // The report for programs. Its keys are released; docs/replay.md lists them.
-#include "compare/report.h"
+#include "compare/summaries.h"
 #include "formats/output/wording.h"
 #include "formats/version.h"
 
@@ -10,6 +10,26 @@ Json pixel_json(const ImageShape& shape, std::uint64_t offset) {
     const Pixel pixel = pixel_at(shape, offset);
     return Json::object(
         {{"x", pixel.x}, {"y", pixel.y}, {"slice", pixel.slice}, {"level", pixel.level}, {"channel", pixel.channel}});
+}
+
+Json numbers_json(const NumberDifference& numbers) {
+    Json json = Json::object({{"type", name_of(numbers.part.type)},
+                              {"offset", numbers.part.range.offset},
+                              {"size", numbers.part.range.size},
+                              {"written_values", numbers.written_values},
+                              {"differing_values", numbers.differing_values},
+                              {"largest_error", numbers.largest_error},
+                              {"largest_ulps", numbers.largest_ulps},
+                              {"nan_mismatches", numbers.nan_mismatches},
+                              {"infinity_mismatches", numbers.infinity_mismatches},
+                              {"peak", numbers.peak},
+                              {"psnr", psnr(numbers)}});
+    if (numbers.differing_values != 0) {
+        json.set("first_offset", numbers.first_offset);
+        json.set("first_expected", numbers.first_expected);
+        json.set("first_actual", numbers.first_actual);
+    }
+    return json;
 }
 
 Json resource_json(const Resource& resource, const ResourceResult& result) {
@@ -25,6 +45,9 @@ Json resource_json(const Resource& resource, const ResourceResult& result) {
         json.set("first_expected", difference.first_expected);
         json.set("first_actual", difference.first_actual);
     }
+    if (!difference.typed.empty()) {
+        json.set("values", Json::array_of(difference.typed, numbers_json));
+    }
     if (resource.kind != ResourceKind::array) {
         return json;
     }
@@ -33,6 +56,7 @@ Json resource_json(const Resource& resource, const ResourceResult& result) {
         json.set("first_pixel", pixel_json(resource.shape, difference.first_offset));
         json.set("differing_pixels", difference.differing_texels);
         json.set("largest_error", difference.largest_error);
+        json.set("largest_ulps", difference.largest_ulps);
         json.set("non_finite_mismatches", difference.non_finite_mismatches);
     }
     if (difference.non_finite_mismatches != 0) {
@@ -53,6 +77,79 @@ Json text_or_null(const std::string& value) {
     return value.empty() ? Json() : Json(value);
 }
 
+Json index_or_null(const LaunchResult* launch) {
+    return launch == nullptr ? Json() : Json(launch->index);
+}
+
+Json timing_json(const Timing& timing) {
+    return Json::object({{"median", timing.median},
+                         {"spread", timing.spread},
+                         {"fastest", timing.fastest},
+                         {"slowest", timing.slowest}});
+}
+
+Json kernel_cost_json(const KernelCost& cost) {
+    const KernelFigures& figures = cost.figures;
+    return Json::object({{"kernel", cost.kernel},
+                         {"seconds", cost.seconds},
+                         {"registers", figures.registers},
+                         {"scalar_registers", figures.scalar_registers},
+                         {"shared_bytes", figures.shared_bytes},
+                         {"spill_bytes", figures.spill_bytes},
+                         {"waves_per_simd", figures.waves_per_simd},
+                         {"occupancy", figures.occupancy}});
+}
+
+Json cost_json(const StageCost& cost) {
+    return Json::object({{"runs", cost.seconds.size()},
+                         {"time", cost.seconds.empty() ? Json() : timing_json(timing_of(cost.seconds))},
+                         {"kernels", Json::array_of(cost.kernels, kernel_cost_json)}});
+}
+
+Json reset_json(const Reset& reset) {
+    return Json::object({{"resource", raw(reset.resource)},
+                         {"offset", reset.range.offset},
+                         {"size", reset.range.size},
+                         {"cause", name_of(reset.cause)}});
+}
+
+void add_engine_keys(const Report& report, const LaunchResult& launch, Json& json) {
+    json.set("engine_entry", text_or_null(launch.entry));
+    json.set("fallback_reason", text_or_null(launch.fallback_reason));
+    if (launch.run_first != 0) {
+        json.set("run", Json::object({{"first", launch.run_first}, {"last", launch.run_last}}));
+    }
+    if (const Tolerance& gate = launch.tolerance; !gate.is_exact()) {
+        json.set("gate", Json::object({{"min_psnr", gate.min_psnr},
+                                       {"max_ulps", gate.max_ulps},
+                                       {"max_error", gate.max_error},
+                                       {"max_differing_share", gate.max_differing_share}}));
+    }
+    if (!report.engine.empty()) {
+        json.set("ignored", Json::array_of(launch.ignored));
+        json.set("exceeded_caps", Json::array_of(launch.caps.exceeded));
+        json.set("unchecked_caps", Json::array_of(launch.caps.unchecked));
+    }
+    if (report.chained) {
+        json.set("resets", Json::array_of(launch.resets, reset_json));
+    }
+    if (report.poison) {
+        json.set("poisoned_bytes", launch.poisoned_bytes);
+    }
+    if (report.repeat > 1) {
+        json.set("variation", text_or_null(launch.variation));
+    }
+    if (launch.cost) {
+        json.set("cost", cost_json(*launch.cost));
+    }
+    if (const std::optional<ReferenceRun>& run = launch.reference) {
+        json.set("reference", Json::object({{"backend", run->backend},
+                                            {"engine_entry", text_or_null(run->entry)},
+                                            {"fallback_reason", text_or_null(run->fallback_reason)},
+                                            {"cost", run->cost ? cost_json(*run->cost) : Json()}}));
+    }
+}
+
 Json launch_json(const Report& report, const LaunchResult& launch) {
     Json json = Json::object({{"index", launch.index},
                               {"frame", launch.frame},
@@ -63,6 +160,7 @@ Json launch_json(const Report& report, const LaunchResult& launch) {
                               {"faulted", launch.faulted},
                               {"changed_nothing", launch.changed_nothing()},
                               {"seconds", launch.seconds}});
+    add_engine_keys(report, launch, json);
     json.set("flaws", Json::array_of(launch.flaws, [](const Flaw& flaw) { return json_of(flaw); }));
     json.set("findings", Json::array_of(launch.findings, finding_json));
     json.set("resources", Json::array_of(launch.resources, [&report](const ResourceResult& result) {
@@ -71,38 +169,109 @@ Json launch_json(const Report& report, const LaunchResult& launch) {
     return json;
 }
 
-}  // namespace
+Json drift_json(const FrameDrift& drift) {
+    return Json::object({{"frame", drift.frame},
+                         {"differing_launches", drift.divergence.launches},
+                         {"differing_bytes", drift.divergence.differing_bytes},
+                         {"psnr", drift.divergence.image_psnr},
+                         {"buffer_psnr", drift.divergence.buffer_psnr},
+                         {"largest_ulps", drift.divergence.largest_ulps}});
+}
 
-std::string json_report(const Report& report) {
+Json side_json(const SideSummary& side) {
+    return Json::object({{"backend", side.backend},
+                         {"engine_entry", text_or_null(side.entry)},
+                         {"time", side.timing ? timing_json(*side.timing) : Json()},
+                         {"kernels", Json::array_of(side.kernels, kernel_cost_json)}});
+}
+
+void add_summaries(const Report& report, Json& head) {
+    constexpr std::array kinds = {"recorded", "backend", "archive", "engine"};
+    head.set("devices", Json::array_of(report.devices, [](const DeviceUse& use) {
+                 return Json::object({{"backend", use.backend}, {"device", use.device}});
+             }));
+    head.set("engine", text_or_null(report.engine));
+    head.set("reference",
+             Json::object({{"kind", kinds.at(raw(report.reference_kind))}, {"name", text_or_null(report.reference)}}));
+    head.set("chained", report.chained);
+    head.set("first_diverging_launch", index_or_null(report.first_diverging()));
+    head.set("fallbacks", Json::array_of(fallbacks_of(report), [](const Fallback& fallback) {
+                 return Json::object({{"kernel", fallback.kernel},
+                                      {"backend", fallback.backend},
+                                      {"reason", fallback.reason},
+                                      {"launches", fallback.launches}});
+             }));
+    if (report.chained) {
+        head.set("drift", Json::array_of(drift_by_frame(report), drift_json));
+    }
+    Json stages = Json::array();
+    for (const StageSummary& stage : stages_of(report)) {
+        if (stage.replay.timing || !stage.replay.kernels.empty()) {
+            Json json = side_json(stage.replay);
+            json.set("name", stage.name);
+            json.set("count", stage.count);
+            json.set("baseline", report.reference_kind == ReferenceKind::engine ? side_json(stage.reference) : Json());
+            stages.add(std::move(json));
+        }
+    }
+    head.set("stages", std::move(stages));
+}
+
+Json head_json(const Report& report) {
     const Judgement judgement = judge(report);
     Json counts = Json::object();
     for (auto verdict = raw(LaunchVerdict::identical); verdict <= raw(LaunchVerdict::error); ++verdict) {
         counts.set(name_of(LaunchVerdict{verdict}), report.count(LaunchVerdict{verdict}));
     }
     const Gates& gates = report.gates;
-    const LaunchResult* wrong = report.first_wrong();
-    const Json head = Json::object({{"schema", 1},
-                                    {"verdict", name_of(judgement.verdict)},
-                                    {"reason", judgement.reason},
-                                    {"first_wrong_launch", wrong == nullptr ? Json() : Json(wrong->index)},
-                                    {"counts", counts},
-                                    {"warnings", Json::array_of(caveats(report))},
-                                    {"tool_version", tool_version()},
-                                    {"archive", report.archive},
-                                    {"gaps", Json::array_of(report.gaps)},
-                                    {"recording", json_of(report.recording)},
-                                    {"nvidia_reference", report.recording.driver_kind == DriverKind::nvidia},
-                                    {"backend", text_or_null(report.backend)},
-                                    {"device", text_or_null(report.device)},
-                                    {"numerics", text_or_null(report.numerics)},
-                                    {"psnr_definition", psnr_definition},
-                                    {"gates", Json::object({{"min_psnr", gates.min_psnr},
-                                                            {"allow_flawed", gates.allow_flawed},
-                                                            {"allow_skipped", gates.allow_skipped},
-                                                            {"allow_incomplete", gates.allow_incomplete},
-                                                            {"allow_empty", gates.allow_empty}})}});
-    return head.document_with_list("launches", report.launches.size(), [&report](std::size_t index) {
-        return launch_json(report, report.launches[index]);
+    Json head = Json::object({{"schema", 1},
+                              {"verdict", name_of(judgement.verdict)},
+                              {"reason", judgement.reason},
+                              {"first_wrong_launch", index_or_null(report.first_wrong())},
+                              {"counts", counts},
+                              {"warnings", Json::array_of(caveats(report))},
+                              {"tool_version", tool_version()},
+                              {"archive", report.archive},
+                              {"gaps", Json::array_of(report.gaps)},
+                              {"recording", json_of(report.recording)},
+                              {"nvidia_reference", report.has_nvidia_reference()},
+                              {"backend", text_or_null(report.backend)},
+                              {"device", text_or_null(report.device)},
+                              {"numerics", text_or_null(report.numerics)},
+                              {"psnr_definition", psnr_definition},
+                              {"gates", Json::object({{"min_psnr", gates.min_psnr},
+                                                      {"allow_flawed", gates.allow_flawed},
+                                                      {"allow_skipped", gates.allow_skipped},
+                                                      {"allow_incomplete", gates.allow_incomplete},
+                                                      {"allow_empty", gates.allow_empty},
+                                                      {"allow_unchecked_caps", gates.allow_unchecked_caps},
+                                                      {"require_native", gates.require_native}})}});
+    add_summaries(report, head);
+    return head;
+}
+
+}  // namespace
+
+std::string json_report(std::span<const Report> reports) {
+    const Judgement judgement = judge(reports);
+    const Json head = reports.size() == 1 ? head_json(reports.front())
+                                          : Json::object({{"schema", 1},
+                                                          {"verdict", name_of(judgement.verdict)},
+                                                          {"reason", judgement.reason},
+                                                          {"archives", Json::array_of(reports, head_json)}});
+    std::vector<std::pair<const Report*, const LaunchResult*>> launches;
+    for (const Report& report : reports) {
+        for (const LaunchResult& launch : report.launches) {
+            launches.emplace_back(&report, &launch);
+        }
+    }
+    return head.document_with_list("launches", launches.size(), [&](std::size_t index) {
+        const auto [report, launch] = launches[index];
+        Json json = launch_json(*report, *launch);
+        if (reports.size() > 1) {
+            json.set("archive", report->archive);
+        }
+        return json;
     });
 }
 

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "compare/costs.h"
 #include "compare/difference.h"
 #include "formats/launch.h"
 
@@ -10,7 +11,7 @@ namespace d4r::compare {
 
 enum class LaunchVerdict {
     identical,
-    within,  // differs, but only in images that pass the PSNR gate
+    within,  // differs, but no more than its gate allows
     different,
     skipped,  // flawed, or refused by the back end
     error,    // did not get as far as a comparison
@@ -28,6 +29,8 @@ struct Gates {
     bool allow_skipped = false;
     bool allow_incomplete = false;
     bool allow_empty = false;
+    bool allow_unchecked_caps = false;
+    bool require_native = false;
 };
 
 // A fault that hardware would hide.
@@ -47,6 +50,30 @@ struct ResourceResult {
     bool reference_wrote() const { return use.before != use.after; }
 };
 
+enum class ResetCause {
+    upload,       // from the program's own memory, through the driver
+    outside,      // a write that the driver did not see
+    not_replayed  // a launch that was not selected, not recorded, or that failed
+};
+
+std::string_view name_of(ResetCause cause);
+
+// In a chained replay: bytes that had drifted, and that were taken from the recording again.
+struct Reset {
+    ResourceId resource{};
+    ByteRange range;
+    ResetCause cause = ResetCause::outside;
+};
+
+// How the reference computed a launch, where it is a back end or another engine.
+struct ReferenceRun {
+    std::string backend;
+    std::string entry;
+    std::string fallback_reason;
+    std::optional<StageCost> cost;
+};
+
+// Launches that are compared together, at their end, form a run. They share a verdict, and the first has the details.
 struct LaunchResult {
     std::uint64_t index = 0;
     std::uint64_t frame = 0;
@@ -60,10 +87,35 @@ struct LaunchResult {
     std::vector<Finding> findings;
     std::vector<ResourceResult> resources;
 
+    std::string entry;            // of the engine, if that ran in place of the recorded kernel
+    std::string fallback_reason;  // why it did not, if there is an engine
+    std::uint64_t run_first = 0;  // both 0 for a launch on its own
+    std::uint64_t run_last = 0;
+    Tolerance tolerance;
+    std::vector<std::string> ignored;  // "channel a of resource 7"
+    std::vector<std::string> warnings;
+    std::vector<Reset> resets;  // since the launch before
+    std::uint64_t poisoned_bytes = 0;
+    std::string variation;          // how a repeated run differed from the first
+    std::optional<StageCost> cost;  // at the first of the launches that one plan replaces
+    CapCheck caps;
+    std::optional<ReferenceRun> reference;
+
+    bool follows_in_run() const { return run_first != 0 && run_first != index; }
     bool was_compared() const { return verdict <= LaunchVerdict::different; }
-    bool is_wrong() const { return verdict == LaunchVerdict::different || faulted || !findings.empty(); }
+    bool is_wrong() const {
+        return verdict == LaunchVerdict::different || faulted || !findings.empty() || !variation.empty() ||
+               !caps.exceeded.empty();
+    }
     // A kernel that does nothing would pass such a launch.
     bool changed_nothing() const;
+};
+
+enum class ReferenceKind { recorded, backend, archive, engine };
+
+struct DeviceUse {
+    std::string backend;
+    std::string device;
 };
 
 struct Report {
@@ -71,7 +123,7 @@ struct Report {
     Provenance recording;
     std::vector<std::string> gaps;
     std::uint64_t recorded_launches = 0;
-    std::string backend;
+    std::string backend;  // the fallback, or else the first that was used
     std::string device;
     std::string numerics;  // empty where the device's own apply
     Gates gates;
@@ -79,11 +131,26 @@ struct Report {
     std::vector<LaunchResult> launches;
     std::map<ResourceId, Resource> resources;  // at least those in the launches' results
 
+    std::vector<DeviceUse> devices;
+    std::string engine;
+    ReferenceKind reference_kind = ReferenceKind::recorded;
+    std::string reference;                            // the back end's name, or the archive's or the engine's path
+    DriverKind reference_driver = DriverKind::other;  // for a back end or an archive
+    bool chained = false;
+    bool poison = false;
+    unsigned repeat = 1;
+    std::vector<std::string> engine_files;
+
     std::uint64_t count(LaunchVerdict verdict) const;
     const LaunchResult* first_wrong() const;
+    // The first that is not byte-identical, even if it is within its gate.
+    const LaunchResult* first_diverging() const;
+    // "the recording", "the cpu back end", "old.json"
+    std::string reference_name() const;
+    bool has_nvidia_reference() const;
 };
 
-LaunchVerdict judge_resource(const Resource& resource, const Difference& difference, const Gates& gates);
+LaunchVerdict judge_resource(const Resource& resource, const Difference& difference, const Tolerance& tolerance);
 
 struct Judgement {
     RunVerdict verdict = RunVerdict::error;
@@ -92,6 +159,11 @@ struct Judgement {
 
 // A wrong launch fails the run. Otherwise anything that was not checked, and was not allowed by name, is an error.
 Judgement judge(const Report& report);
+// The worst of several archives' judgements.
+Judgement judge(std::span<const Report> reports);
+
+// What a claim such as "byte-identical" does not cover: "; 6 launches ran on the fallback back end". Often empty.
+std::string qualifications(std::span<const Report> reports);
 
 // What a reader should know before trusting the verdict, a printable line each.
 std::vector<std::string> caveats(const Report& report);
@@ -101,7 +173,11 @@ struct TextStyle {
     bool every_launch = false;  // else a long run is summed up by kernel, and only its first problems are listed
 };
 
+// "PASS: ...", with a newline at its end.
+std::string verdict_line(const Judgement& judgement, const TextStyle& style);
 std::string text_report(const Report& report, const TextStyle& style = {});
-std::string json_report(const Report& report);
+std::string json_report(std::span<const Report> reports);
+// One before-and-after table for replays against another engine, in plain text for a commit message.
+std::string baseline_report(std::span<const Report> reports);
 
 }  // namespace d4r::compare

@@ -46,8 +46,8 @@ struct ResourceRule {
     friend bool operator==(const ResourceRule&, const ResourceRule&) = default;
 };
 
-// A resource that differs is within tolerance if at least one limit is given, and it keeps all that are. The first
-// three need to know the numbers: those of an image, or of a typed range.
+// A resource that differs is within tolerance if it keeps every limit that applies to it. The first three apply to
+// images and typed ranges; other bytes may differ only under the fourth.
 struct Tolerance {
     std::optional<double> min_psnr;
     std::optional<std::uint64_t> max_ulps;      // steps from one value of the type to the next

@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -57,10 +58,11 @@ struct BackendOptions {
 };
 
 struct Capabilities {
-    std::string device;         // for people: "NVIDIA H100 80GB HBM3"
-    bool checks = false;        // honours BackendOptions::check
-    bool has_numerics = false;  // honours BackendOptions::numerics
-    std::string target;         // what to compile for, as in CompileRequest
+    std::string device;                     // for people: "NVIDIA H100 80GB HBM3"
+    bool checks = false;                    // honours BackendOptions::check
+    bool has_numerics = false;              // honours BackendOptions::numerics
+    std::string target;                     // what to compile for, as in CompileRequest
+    DriverKind driver = DriverKind::other;  // whose arithmetic it has
 };
 
 struct ModuleCode {
@@ -109,6 +111,11 @@ struct PlanOutcome {
     std::vector<double> dispatch_seconds;  // one for each dispatch, or empty
 };
 
+enum class Touch : std::uint8_t { none, written, read };  // `read` even if it is written too
+
+// What a plan did to each byte, by resource and chunk. A chunk that it did not touch is left out.
+using Footprint = std::map<std::pair<ResourceId, std::uint64_t>, std::vector<Touch>>;
+
 // Chunk `index` of a resource, chunk_size() bytes long. An array's bytes are in the layout of ImageShape.
 struct ChunkSlot {
     std::uint64_t index = 0;
@@ -124,7 +131,7 @@ struct ChunkView {
 using ChunkFiller = std::function<void(std::span<const ChunkSlot>)>;
 using ChunkTaker = std::function<void(std::span<const ChunkView>)>;
 
-// One thread makes all calls, in a process that has done nothing else with a GPU. For each launch they come in this
+// One thread makes all calls, in a process where other back ends may be at work too. For each launch they come in this
 // order: unload and destroy what is no longer needed, load and create what is new, prepare, upload, run,
 // download_changes. The process ends without destroying the back end.
 class Backend {
@@ -162,6 +169,8 @@ public:
     virtual std::vector<PlanOutcome> time(const Plan& /*plan*/, unsigned /*runs*/) { return {}; }
     // One for each dispatch of the plan that was prepared last, or none at all.
     virtual std::vector<KernelFigures> figures(const Plan& /*plan*/) { return {}; }
+    // As run(), but watches every access. It may take bytes as read that were not.
+    virtual Footprint trace(const Plan& /*plan*/) { throw Refusal("this back end cannot trace memory"); }
 };
 
 // Throws Error, with the way out, where the back end has no device.

@@ -3,16 +3,31 @@
 
 #include "compare/report.h"
 #include "replay/backend.h"
+#include "replay/replayed_archive.h"
 
 namespace d4r::replay {
 
 struct Message {
-    enum class Kind { ready, unavailable, restart_wanted, kernel_started, kernel_ended, result, last_result };
+    enum class Kind {
+        started,  // one back end, in the order in which they were asked for
+        unavailable,
+        restart_wanted,
+        kernels_started,
+        kernels_ended,
+        chunk,
+        states,  // of one step
+        result,
+        last_result,  // after which the process is of no more use
+    };
 
-    Kind kind = Kind::ready;
-    Capabilities capabilities;     // ready
-    std::string reason;            // unavailable, restart_wanted
-    compare::LaunchResult result;  // result; last_result, after which the process is of no more use
+    Kind kind = Kind::started;
+    Capabilities capabilities;                   // started
+    std::string reason;                          // unavailable, restart_wanted
+    unsigned runs = 0;                           // kernels_started
+    Bytes chunk;                                 // chunk
+    std::vector<StateChange> changes;            // states
+    std::vector<compare::LaunchResult> results;  // result, last_result: of one stage
+    std::vector<std::string> files;              // likewise: those that the engines have read since the last
 };
 
 Bytes encode_message(const Message& message);

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "compare/costs.h"
 #include "formats/bytes.h"
 #include "formats/ids.h"
 
@@ -80,17 +81,7 @@ struct NativeSettings {
     friend bool operator==(const NativeSettings&, const NativeSettings&) = default;
 };
 
-// What a compiled kernel takes of the device. A figure that the driver or the code object does not give is empty.
-struct KernelFigures {
-    std::optional<std::uint64_t> registers;         // of one thread; VGPRs on AMD
-    std::optional<std::uint64_t> scalar_registers;  // SGPRs
-    std::optional<std::uint64_t> shared_bytes;      // of one block, static and dynamic
-    std::optional<std::uint64_t> spill_bytes;       // of one thread: local or scratch memory
-    std::optional<std::uint64_t> waves_per_simd;
-    std::optional<double> occupancy;  // resident warps as a fraction of the most that fit
-
-    friend bool operator==(const KernelFigures&, const KernelFigures&) = default;
-};
+using compare::KernelFigures;
 
 struct Define {
     std::string name;

@@ -1,81 +1,173 @@
 // Supervises the processes that replay, so that every selected launch gets a verdict whatever becomes of them.
 #include "replay/replay.h"
 
-#include "replay/child_process.h"
-#include "replay/messages.h"
-#include "replay/session.h"
+#include <utility>
+
+#include "formats/version.h"
+#include "replay/backend_choice.h"
+#include "replay/worker.h"
 
 namespace d4r::replay {
 namespace {
 
+using compare::LaunchResult;
+using compare::LaunchVerdict;
+using compare::ReferenceKind;
+
 // Lets a back end that watches the time itself say where the kernel was.
 constexpr std::chrono::milliseconds timeout_grace{500};
 
+void require_matches(Engine* engine, const EngineFactory& make, const std::string& name, const ReplayOptions& options) {
+    std::vector<std::string> unmatched = engine == nullptr ? std::vector<std::string>() : engine->unmatched_entries();
+    for (std::size_t index = 0; index < options.other_archives.size() && !unmatched.empty(); ++index) {
+        const ArchiveReader other(options.other_archives[index]);
+        const std::vector<std::string> there = make(other)->unmatched_entries();
+        std::erase_if(unmatched, [&there](const std::string& entry) {
+            return std::find(there.begin(), there.end(), entry) == there.end();
+        });
+    }
+    if (!unmatched.empty()) {
+        fail("{}: {} matches no launch of {}{}; d4r-archive info lists its kernels", name, unmatched.front(),
+             options.archive, unmatched.size() == 1 ? "" : text(", nor do {} more", unmatched.size() - 1));
+    }
+}
+
+// Says who ran each launch, and holds what it cost against its caps.
+void add_steps(const Stage& stage, bool measures, std::span<LaunchResult> results) {
+    for (const Step& step : stage.steps) {
+        for (LaunchResult& result : results.subspan(step.first - stage.first, step.count)) {
+            result.backend = step.backend;
+            result.entry = step.coverage.entry;
+            result.fallback_reason = step.coverage.reason;
+        }
+        LaunchResult& first = results[step.first - stage.first];
+        if (!first.cost && !step.coverage.figures.empty() && (measures || step.coverage.caps.any())) {
+            first.cost.emplace();
+            for (const auto& [kernel, figures] : step.coverage.figures) {
+                first.cost->kernels.push_back({kernel, figures});
+            }
+        }
+        if (first.cost) {
+            first.caps = compare::check_caps(first.cost->kernels, step.coverage.caps);
+        }
+    }
+    for (const Step& step : stage.reference_steps) {
+        for (LaunchResult& result : results.subspan(step.first - stage.first, step.count)) {
+            result.reference = {step.backend, step.coverage.entry, step.coverage.reason,
+                                result.reference ? result.reference->cost : std::nullopt};
+        }
+    }
+}
+
 class Supervisor {
 public:
-    Supervisor(const ReplayOptions& options, compare::Report& report)
-        : options_(options),
-          report_(report),
-          archive_(options.archive),
-          schedule_(archive_, options.selection, options.gates.allow_flawed) {
-        report_.recording = archive_.provenance();
-        report_.gaps = archive_.gaps();
-        report_.recorded_launches = archive_.launch_count();
-        report_.resources = schedule_.resources;
-    }
-
-    bool has_work() const { return report_.launches.size() < schedule_.launches.size(); }
-
-    void choose_backend() {
-        std::string passed_over;
-        for (const BackendChoice& choice : options_.backends) {
-            backend_ = &choice;
-            Capabilities capabilities;
-            try {
-                capabilities = start_child();
-            } catch (const Error& error) {
-                passed_over +=
-                    text("{}{} is not available: {}", passed_over.empty() ? "" : "; ", choice.name, error.what());
-                continue;
-            }
-            if ((options_.check && !capabilities.checks) || (options_.numerics && !capabilities.has_numerics)) {
-                fail("the {} back end has no {}; use --backend cpu", choice.name,
-                     options_.check ? "--check" : "--numerics");
-            }
-            report_.backend = choice.name;
-            report_.device = capabilities.device;
-            report_.numerics = capabilities.has_numerics ? numerics_names().at(raw(numerics())) : "";
-            options_.announce(
-                text("using the {} back end{}", choice.name, passed_over.empty() ? "" : text(" ({})", passed_over)));
-            return;
-        }
-        fail("{}", passed_over);
+    Supervisor(Setup& setup, compare::Report& report) : setup_(setup), options_(setup.options), report_(report) {
+        report_.recording = setup.archive.provenance();
+        report_.gaps = setup.archive.gaps();
+        report_.recorded_launches = setup.archive.launch_count();
+        report_.resources = setup.schedule.resources;
     }
 
     void replay_all() {
+        try {
+            plan_stages();
+        } catch (const Error&) {
+            report_.engine_files = engine_files(setup_);
+            throw;
+        }
+        report_.engine_files = engine_files(setup_);
+        if (setup_.stages.empty()) {
+            return;
+        }
+        start_backends();
+        if (!options_.output.empty()) {
+            output_.emplace(options_.output, setup_.archive, provenance_of_replay());
+        }
         std::string lost_device;
-        while (has_work()) {
-            options_.progress(report_.launches.size(), schedule_.launches.size());
-            try {
-                if (!child_ && lost_device.empty()) {
-                    start_child();
-                }
-            } catch (const Error& error) {
-                lost_device = text("the back end did not start again: {}", error.what());
+        for (; next_stage_ < setup_.stages.size(); ++next_stage_) {
+            options_.progress(report_.launches.size(), setup_.schedule.launches.size());
+            const bool starts_again = !child_ && lost_device.empty();
+            if (const auto failure = starts_again ? start_child() : std::nullopt) {
+                lost_device = text("the back end did not start again: {}", failure->second);
             }
-            add(child_ ? await_result() : compare::LaunchResult{.message = lost_device});
+            const Stage& stage = setup_.stages[next_stage_];
+            std::vector<LaunchResult> results =
+                child_ ? await_results(stage) : unfinished(stage, LaunchVerdict::error, lost_device, false);
+            if (starts_again && (options_.chained || setup_.engine)) {
+                results.front().warnings.push_back(
+                    text("The replay went on in a new process at launch {}, from the recorded state.",
+                         setup_.schedule.launches[stage.first].index));
+            }
+            add(stage, std::move(results));
+        }
+        if (output_) {
+            output_->finish();
         }
     }
 
 private:
+    void plan_stages() {
+        if (options_.reference_kind == ReferenceKind::archive) {
+            try {
+                report_.reference_driver =
+                    setup_.reference_archive.emplace(options_.reference).provenance().driver_kind;
+            } catch (const Error& error) {
+                fail("--reference {}: {}", options_.reference, error.what());
+            }
+        }
+        setup_.engine = options_.make_engine ? options_.make_engine(setup_.archive) : nullptr;
+        setup_.baseline = options_.make_baseline ? options_.make_baseline(setup_.archive) : nullptr;
+        require_matches(setup_.engine.get(), options_.make_engine, options_.engine, options_);
+        require_matches(setup_.baseline.get(), options_.make_baseline, options_.reference, options_);
+        const bool computes_reference = setup_.baseline || options_.reference_kind == ReferenceKind::backend;
+        const std::span<const LaunchEntry> launches = setup_.schedule.launches;
+        setup_.stages = stages_for(steps_for(launches, setup_.engine.get()),
+                                   steps_for(computes_reference ? launches : launches.first(0), setup_.baseline.get()));
+    }
+
     cpu::Numerics numerics() const { return options_.numerics.value_or(numerics_for(report_.recording)); }
 
-    bool may_restart() const { return options_.restart && report_.launches.empty(); }
+    bool may_restart() const { return options_.restart && !has_started_; }
 
-    // The child's whole life.
-    void serve(const ChildProcess::Send& send_bytes) const {
-        const auto send = [&send_bytes](const Message& message) { send_bytes(encode_message(message)); };
-        BackendOptions wanted{
+    // Each back end that does not start changes the choice, and costs a process.
+    void start_backends() {
+        std::map<std::string, std::string> unavailable;
+        while (true) {
+            choice_ = choose_backends(options_, unavailable, setup_.stages);
+            auto failure = start_child();
+            if (!failure) {
+                break;
+            }
+            unavailable.insert(std::move(*failure));
+        }
+        has_started_ = true;
+        bool checks = false;
+        bool has_numerics = false;
+        for (const auto& [name, device] : started_) {
+            checks = checks || device.checks;
+            has_numerics = has_numerics || device.has_numerics;
+            report_.devices.push_back({name, device.device});
+        }
+        report_.backend = choice_.main;
+        if ((options_.check && !checks) || (options_.numerics && !has_numerics)) {
+            fail("the {} back end has no {}; use --backend cpu", report_.backend,
+                 options_.check ? "--check" : "--numerics");
+        }
+        report_.device = started_.contains(choice_.main) ? started_.at(choice_.main).device : "";
+        report_.numerics = has_numerics ? numerics_names().at(raw(numerics())) : "";
+        if (options_.reference_kind == ReferenceKind::backend) {
+            report_.reference_driver = started_.at(options_.reference).driver;
+        }
+        if (!choice_.announcement.empty()) {
+            options_.announce(choice_.announcement);
+        }
+    }
+
+    // The back end that did not start, and why.
+    std::optional<std::pair<std::string, std::string>> start_child() {
+        child_.reset();
+        started_.clear();
+        const BackendOptions wanted{
             .driver = options_.driver,
             .recording = report_.recording,
             .may_restart = may_restart(),
@@ -83,66 +175,38 @@ private:
             .threads = options_.threads,
             .check = options_.check,
             .timeout = options_.timeout,
+            .cache_folder = options_.cache_folder,
         };
-        for (const auto& [id, resource] : schedule_.resources) {
-            wanted.expected_resources.push_back(resource);
-        }
-        std::unique_ptr<Backend> backend;
-        try {
-            backend = backend_->make(wanted);
-        } catch (const RestartWanted& wish) {
-            send({.kind = Message::Kind::restart_wanted, .reason = wish.what()});
-            return;
-        } catch (const std::exception& error) {
-            send({.kind = Message::Kind::unavailable, .reason = error.what()});
-            return;
-        }
-        send({.kind = Message::Kind::ready, .capabilities = backend->capabilities()});
-
-        WorkerPool workers(options_.threads);
-        const Workbench bench{archive_, *backend, workers};
-        Session session(bench, schedule_, options_.gates, [&send](bool running) {
-            send({running ? Message::Kind::kernel_started : Message::Kind::kernel_ended});
-        });
-        for (std::size_t position = report_.launches.size(); position < schedule_.launches.size(); ++position) {
-            Message message{.kind = Message::Kind::result, .result = session.replay(position)};
-            message.kind = session.is_poisoned() ? Message::Kind::last_result : message.kind;
-            send(message);
-            if (session.is_poisoned()) {
-                break;
+        auto child = std::make_unique<ChildProcess>(
+            [&](const ChildProcess::Send& send) { serve(setup_, choice_.needed, wanted, next_stage_, send); });
+        for (const BackendChoice* backend : choice_.needed) {
+            const std::optional<Bytes> bytes = child->receive();
+            if (!bytes) {
+                return std::pair(backend->name, text("its process {}", child->cause_of_end()));
             }
-        }
-        // Tidying up after a fault could hang, and the end of the process frees everything sooner.
-        std::_Exit(0);
-    }
-
-    Capabilities start_child() {
-        child_.reset();
-        auto child = std::make_unique<ChildProcess>([this](const ChildProcess::Send& send) { serve(send); });
-        const std::optional<Bytes> bytes = child->receive();
-        if (!bytes) {
-            fail("its process {}", child->cause_of_end());
-        }
-        const Message message = decode_message(*bytes);
-        if (message.kind == Message::Kind::restart_wanted && may_restart()) {
-            child.reset();
-            options_.restart();
-        }
-        if (message.kind != Message::Kind::ready) {
-            fail("{}", message.reason);
+            const Message message = decode_message(*bytes);
+            if (message.kind == Message::Kind::restart_wanted && may_restart()) {
+                child.reset();
+                options_.restart();
+            }
+            if (message.kind != Message::Kind::started) {
+                return std::pair(backend->name, message.reason);
+            }
+            started_.emplace(backend->name, message.capabilities);
         }
         child_ = std::move(child);
-        return message.capabilities;
+        return std::nullopt;
     }
 
-    compare::LaunchResult await_result() {
-        bool running = false;
+    std::vector<LaunchResult> await_results(const Stage& stage) {
+        unsigned runs = 0;
         const auto abandon = [&](const std::string& reason) {
             child_.reset();
-            return compare::LaunchResult{.message = reason, .faulted = running};
+            return unfinished(stage, LaunchVerdict::error, reason, runs != 0);
         };
         while (true) {
-            if (running && options_.timeout.count() != 0 && !child_->wait_for(options_.timeout + timeout_grace)) {
+            if (runs != 0 && options_.timeout.count() != 0 &&
+                !child_->wait_for(options_.timeout * runs + timeout_grace)) {
                 return abandon(text("the kernel was still running after {} s (--timeout)",
                                     std::chrono::duration<double>(options_.timeout).count()));
             }
@@ -151,58 +215,116 @@ private:
                 return abandon(text("the back end's process {}", child_->cause_of_end()));
             }
             Message message = decode_message(*bytes);
-            running = message.kind == Message::Kind::kernel_started;
-            if (message.kind == Message::Kind::last_result) {
+            runs = message.runs;
+            if (message.kind == Message::Kind::chunk) {
+                output_.value().add_chunk(message.chunk);
+            } else if (message.kind == Message::Kind::states) {
+                changes_.push_back(std::move(message.changes));
+            } else if (message.kind == Message::Kind::last_result) {
                 child_.reset();
             }
             if (message.kind == Message::Kind::result || message.kind == Message::Kind::last_result) {
-                return std::move(message.result);
+                report_.engine_files.insert(report_.engine_files.end(), message.files.begin(), message.files.end());
+                return std::move(message.results);
             }
         }
     }
 
-    void add(compare::LaunchResult result) {
-        const LaunchEntry& entry = schedule_.launches[report_.launches.size()];
-        result.index = entry.index;
-        result.frame = entry.frame;
-        result.backend = backend_->name;
-        try {
-            Launch launch = archive_.launch(entry);
-            result.kernel = std::move(launch.kernel);
-            result.flaws = std::move(launch.flaws);
-            for (std::size_t index = 0; index < result.resources.size(); ++index) {
-                result.resources[index].use = launch.resources.at(index);
+    void add(const Stage& stage, std::vector<LaunchResult> results) {
+        const std::span<const LaunchEntry> entries = setup_.launches_of(stage.first, stage.count);
+        add_steps(stage, options_.time, results);
+        write_output(stage, results.front());
+        for (std::size_t index = 0; index < entries.size(); ++index) {
+            LaunchResult& result = report_.launches.emplace_back(std::move(results[index]));
+            result.index = entries[index].index;
+            result.frame = entries[index].frame;
+            if (entries.size() > 1) {
+                result.run_first = entries.front().index;
+                result.run_last = entries.back().index;
             }
-        } catch (const Error& error) {
-            result.verdict = compare::LaunchVerdict::error;
-            result.message = error.what();
-            result.resources.clear();
+            try {
+                Launch launch = setup_.archive.launch(entries[index]);
+                result.kernel = std::move(launch.kernel);
+                result.flaws = std::move(launch.flaws);
+            } catch (const Error& error) {
+                result.verdict = LaunchVerdict::error;
+                result.message = error.what();
+            }
         }
-        report_.launches.push_back(std::move(result));
     }
 
+    void write_output(const Stage& stage, const LaunchResult& result) {
+        const std::vector<std::vector<StateChange>> changes = std::exchange(changes_, {});
+        if (!output_) {
+            return;
+        }
+        if (!result.was_compared()) {
+            for (const LaunchEntry& entry : setup_.launches_of(stage.first, stage.count)) {
+                output_->add_unreplayed(entry, result.message);
+            }
+            return;
+        }
+        for (std::size_t index = 0; index < stage.steps.size(); ++index) {
+            output_->add(setup_.launches_of(stage.steps[index].first, stage.steps[index].count), changes.at(index));
+        }
+    }
+
+    // The program and the compute capability stay, since they say which of a module's codes was run.
+    Provenance provenance_of_replay() const {
+        Provenance provenance = report_.recording;
+        provenance.tool_version = tool_version();
+        provenance.device_name = text("{} back end: {}", report_.backend, report_.device);
+        const auto main = started_.find(report_.backend);
+        provenance.driver_kind = setup_.engine || main == started_.end() ? DriverKind::other : main->second.driver;
+        provenance.driver_path.clear();
+        provenance.driver_version = 0;
+        const std::map<std::string, std::string> settings = {
+            {"replayed", options_.chained ? "chained" : "isolated"},
+            {"--engine", options_.engine},
+            {"--numerics", main != started_.end() && main->second.has_numerics ? report_.numerics : ""}};
+        std::erase_if(provenance.settings,
+                      [&settings](const auto& setting) { return settings.contains(setting.first); });
+        for (const auto& [name, value] : settings) {
+            if (!value.empty()) {
+                provenance.settings.emplace_back(name, value);
+            }
+        }
+        return provenance;
+    }
+
+    Setup& setup_;
     const ReplayOptions& options_;
     compare::Report& report_;
-    const ArchiveReader archive_;
-    const Schedule schedule_;
-    const BackendChoice* backend_ = nullptr;
+    BackendSelection choice_;
+    std::map<std::string, Capabilities> started_;
+    bool has_started_ = false;
+    std::size_t next_stage_ = 0;
+    std::optional<ReplayedArchive> output_;
+    std::vector<std::vector<StateChange>> changes_;  // of the stage under way, by step
     std::unique_ptr<ChildProcess> child_;
 };
 
 }  // namespace
 
+Setup::Setup(const ReplayOptions& given)
+    : options(given), archive(given.archive), schedule(archive, given.selection, given.gates.allow_flawed) {}
+
 compare::Report replay(const ReplayOptions& options) {
     compare::Report report;
     report.archive = options.archive;
     report.gates = options.gates;
+    report.engine = options.engine;
+    report.reference_kind = options.reference_kind;
+    report.reference = options.reference;
+    report.chained = options.chained;
+    report.poison = options.poison;
+    report.repeat = options.repeat;
     bool opened = false;
     try {
-        Supervisor supervisor(options, report);
+        Setup setup(options);
+        Supervisor supervisor(setup, report);
         opened = true;
-        if (supervisor.has_work()) {
-            supervisor.choose_backend();
-            supervisor.replay_all();
-        }
+        supervisor.replay_all();
     } catch (const Error& error) {
         report.failure = opened ? error.what() : text("{}: {}", options.archive, error.what());
     }
@@ -210,6 +332,13 @@ compare::Report replay(const ReplayOptions& options) {
 }
 
 cpu::Numerics numerics_for(const Provenance& recording) {
+    const std::vector<std::string>& names = numerics_names();
+    for (const auto& [setting, value] : recording.settings) {
+        if (const auto name = std::find(names.begin(), names.end(), value);
+            setting == "--numerics" && name != names.end()) {
+            return static_cast<cpu::Numerics>(name - names.begin());
+        }
+    }
     const std::uint32_t capability = recording.compute_capability;
     if (recording.driver_kind == DriverKind::zluda) {
         return cpu::Numerics::ada;

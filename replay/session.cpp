@@ -1,229 +1,304 @@
-// The steps of one launch: make room, load, restore, run, compare.
+// The steps of one stage: plan both sides, find the poison, run the reference, run the replay, compare, repeat.
 #include "replay/session.h"
+
+#include "replay/replayed_archive.h"
 
 namespace d4r::replay {
 namespace {
 
+using compare::LaunchResult;
 using compare::LaunchVerdict;
 
-bool has_addresses(const Resource& resource) {
-    return resource.kind != ResourceKind::array && resource.size != 0;
+constexpr std::uint64_t baseline_id_shift = first_engine_id;
+
+// A failure that leaves every back end fit for other launches.
+class StageError : public Error {
+public:
+    using Error::Error;
+};
+
+void add_outcomes(const Stage& stage, const StageResult& replayed, std::vector<LaunchResult>& launches) {
+    for (std::size_t index = 0; index < stage.steps.size(); ++index) {
+        const JobResult& job = replayed.jobs[index];
+        LaunchResult& result = launches[stage.steps[index].first - stage.first];
+        result.seconds = job.outcome.seconds;
+        result.cost = job.cost;
+        result.resets = job.resets;
+        for (const Finding& finding : job.outcome.findings) {
+            result.findings.push_back({finding.kind, finding.line, finding.block, finding.thread, finding.message});
+        }
+    }
 }
 
-Plan plan_for(const Launch& launch) {
-    Plan plan;
-    plan.dispatches.push_back({launch.module, launch.kernel, launch.shape, launch.attributes,
-                               launch.function_attributes, launch.arguments, launch.parameters});
-    for (const ResourceUse& use : launch.resources) {
-        plan.resources.push_back(use.resource);
+// The launches of another archive that stand for these. Throws Error where they are not the same calls.
+Excerpt counterpart_in(const ArchiveReader& other, const Excerpt& whole, bool allow_flawed) {
+    const std::uint64_t first = whole.entries.front().index;
+    const std::uint64_t last = whole.entries.back().index;
+    const std::vector<LaunchEntry> entries = other.launches({.launches = {text("{}-{}", first, last), "--launch"}});
+    if (entries.size() != whole.entries.size()) {
+        fail("it lacks this launch");
     }
-    plan.objects = launch.objects;
-    return plan;
-}
-
-// What a launch lacks is damage, unless its recorder has said so.
-std::vector<Resource> resources_to_replay(const ArchiveReader& archive, const Launch& launch, bool allow_flawed) {
-    if (launch.flaws.empty()) {
-        return archive.checked_resources(launch);
+    Excerpt counterpart(other, entries, true);
+    for (std::size_t index = 0; index < entries.size(); ++index) {
+        const Launch& launch = counterpart.launches[index];
+        if (launch.kernel != whole.launches[index].kernel) {
+            fail("its launch {} is of another kernel, {}", launch.index, launch.kernel);
+        }
+        for (const Flaw& flaw : launch.flaws) {
+            if (!allow_flawed && flaw != flaw_of_run(first, last)) {
+                fail("its launch {} is flawed: {}", launch.index, flaw.reason);
+            }
+        }
     }
-    if (launch.module == ModuleId{}) {
-        throw Refusal("its module was not recorded");
+    const auto are_alike = [](const Reached& one, const Reached& another) {
+        return one.resource.size == another.resource.size && one.resource.shape == another.resource.shape;
+    };
+    if (!std::equal(whole.resources.begin(), whole.resources.end(), counterpart.resources.begin(),
+                    counterpart.resources.end(), are_alike)) {
+        fail("its launch {} reaches other buffers or images", first);
     }
-    if (!allow_flawed) {
-        throw Refusal("it was not recorded cleanly; --allow-flawed replays it anyway");
-    }
-    try {
-        return archive.checked_resources(launch);
-    } catch (const Error& error) {
-        throw Refusal(error.what());
-    }
+    return counterpart;
 }
 
 }  // namespace
 
-Session::Session(const Workbench& bench, const Schedule& schedule, const compare::Gates& gates, RunListener listener)
-    : bench_(bench),
-      schedule_(schedule),
-      gates_(gates),
-      listener_(std::move(listener)),
-      compute_capability_(bench.archive.provenance().compute_capability) {}
+std::vector<LaunchResult> unfinished(const Stage& stage, LaunchVerdict verdict, const std::string& message,
+                                     bool faulted) {
+    return std::vector(stage.count, LaunchResult{.verdict = verdict, .message = message, .faulted = faulted});
+}
 
-compare::LaunchResult Session::replay(std::size_t position) {
-    compare::LaunchResult result;
+Session::Session(const Setup& setup, Backends backends, const RunListener& listener)
+    : setup_(setup),
+      options_(setup.options),
+      workers_(options_.threads),
+      states_(setup.archive),
+      events_(setup.archive),
+      lane_(setup.engine.get(), 0, options_.chained, states_, events_),
+      reference_lane_(setup.baseline.get(), baseline_id_shift, options_.chained, states_, events_) {
+    if (setup.reference_archive) {
+        reference_states_.emplace(*setup.reference_archive);
+    }
+    for (auto& [name, backend] : backends) {
+        devices_.try_emplace(name, std::move(backend), setup.archive, setup.schedule, workers_, listener);
+    }
+}
+
+StageVerdict Session::replay(const Stage& stage) {
     bool device_touched = false;
     try {
-        const Launch launch = bench_.archive.launch(schedule_.launches.at(position));
-        const std::vector<Resource> resources = resources_to_replay(bench_.archive, launch, gates_.allow_flawed);
+        const Excerpt whole(setup_.archive, setup_.launches_of(stage.first, stage.count), options_.gates.allow_flawed);
+        const std::vector<Job> jobs = jobs_for(lane_, stage.steps);
+        const std::vector<Job> reference_jobs = jobs_for(reference_lane_, stage.reference_steps);
         device_touched = true;
-        retire_before(position);
-        run_and_compare(launch, resources, result);
+        for (auto& [name, device] : devices_) {
+            device.retire_before(stage.first);
+        }
+        return run_and_judge(stage, whole, jobs, reference_jobs);
     } catch (const Refusal& refusal) {
-        result.verdict = LaunchVerdict::skipped;
-        result.message = refusal.what();
+        return {unfinished(stage, LaunchVerdict::skipped, refusal.what(), false)};
+    } catch (const StageError& error) {
+        return {unfinished(stage, LaunchVerdict::error, error.what(), false)};
     } catch (const LaunchFault& fault) {
-        result.message = fault.what();
-        result.faulted = true;
         poisoned_ = fault.poisons_process();
+        return {unfinished(stage, LaunchVerdict::error, fault.what(), true)};
     } catch (const std::bad_alloc&) {
-        result.message = "out of memory";
         poisoned_ = true;
+        return {unfinished(stage, LaunchVerdict::error, "out of memory", false)};
     } catch (const std::exception& error) {
-        result.message = error.what();
         poisoned_ = device_touched;
+        return {unfinished(stage, LaunchVerdict::error, error.what(), false)};
     }
-    return result;
 }
 
-void Session::run_and_compare(const Launch& launch, std::span<const Resource> resources,
-                              compare::LaunchResult& result) {
-    for (const Resource& resource : resources) {
-        evict_overlaps(resource);
-    }
-    for (const ModuleId module : modules_needed(launch, resources)) {
-        load(module);
-    }
-    std::vector<Resident*> residents;
-    std::vector<Placement> placements;
-    for (const Resource& resource : resources) {
-        residents.push_back(&make_resident(resource));
-        if (has_addresses(resource)) {
-            placements.push_back(residents.back()->placement());
+std::vector<Job> Session::jobs_for(const Lane& lane, std::span<const Step> steps) {
+    std::vector<Job> jobs;
+    for (const Step& step : steps) {
+        if (!step.obstacle.empty()) {
+            throw StageError(step.obstacle);
+        }
+        Excerpt excerpt(setup_.archive, setup_.launches_of(step.first, step.count), true);
+        try {
+            jobs.push_back(lane.job_for(step, std::move(excerpt), devices_.at(step.backend)));
+        } catch (const Error& error) {
+            throw StageError(error.what());
         }
     }
-    const Plan plan = plan_for(launch);
-    bench_.backend.prepare(plan);
-    for (std::size_t index = 0; index < residents.size(); ++index) {
-        residents[index]->restore(launch.resources[index].before, placements);
-    }
-
-    PlanOutcome outcome = run(plan, residents);
-    result.seconds = outcome.seconds;
-    for (Finding& finding : outcome.findings) {
-        result.findings.push_back(
-            {std::move(finding.kind), finding.line, finding.block, finding.thread, std::move(finding.message)});
-    }
-
-    std::vector<compare::ResourceResult> compared;
-    LaunchVerdict worst = LaunchVerdict::identical;
-    for (std::size_t index = 0; index < residents.size(); ++index) {
-        const ResourceUse& use = launch.resources[index];
-        const auto difference = residents[index]->compare_with(use.after);
-        const LaunchVerdict verdict =
-            difference ? compare::judge_resource(resources[index], *difference, gates_) : LaunchVerdict::identical;
-        compared.push_back({use, verdict, difference});
-        worst = std::max(worst, verdict);
-    }
-    result.resources = std::move(compared);
-    result.verdict = worst;
+    return jobs;
 }
 
-PlanOutcome Session::run(const Plan& plan, std::span<Resident* const> residents) {
-    listener_(true);
+// The user asked for a replacement by name, so one that is refused is not merely skipped.
+StageResult Session::run(Lane& lane, std::span<const Job> jobs, const Poison& poison, const Measures& measures) const {
     try {
-        PlanOutcome outcome = bench_.backend.run(plan);
-        listener_(false);
-        return outcome;
-    } catch (...) {
-        listener_(false);
-        for (Resident* resident : residents) {
-            resident->forget_contents();
-        }
-        throw;
-    }
-}
-
-void Session::retire_before(std::size_t position) {
-    const auto& resources = schedule_.last_resource_uses;
-    for (auto use = resources.lower_bound(retired_); use != resources.end() && use->first < position; ++use) {
-        destroy(use->second);
-    }
-    const auto& modules = schedule_.last_module_uses;
-    for (auto use = modules.lower_bound(retired_); use != modules.end() && use->first < position; ++use) {
-        unload(use->second);
-    }
-    retired_ = position;
-}
-
-// Launches are numbered as they were queued, so one stream may still use an address that another has seen reused.
-void Session::evict_overlaps(const Resource& resource) {
-    while (has_addresses(resource) && !residents_.contains(resource.id)) {
-        const auto above = by_address_.lower_bound(resource.address + resource.size);
-        if (above == by_address_.begin()) {
-            return;
-        }
-        const Resource& other = residents_.at(std::prev(above)->second).resource();
-        if (other.address + other.size <= resource.address) {
-            return;
-        }
-        if (other.kind == ResourceKind::module_global) {
-            unload(other.module);
-        } else {
-            destroy(other.id);
-        }
-    }
-}
-
-void Session::load(ModuleId module) {
-    if (modules_.contains(module)) {
-        return;
-    }
-    if (const auto refused = refused_modules_.find(module); refused != refused_modules_.end()) {
-        throw Refusal(refused->second);
-    }
-    const Module record = bench_.archive.module(module);
-    ModuleCode code{module, bench_.archive.read(record.image), {}, record.jit_options};
-    for (const LinkInput& input : record.link_inputs) {
-        code.link_inputs.push_back({input.type, bench_.archive.read(input.image)});
-    }
-    if (const auto globals = schedule_.globals.find(module); globals != schedule_.globals.end()) {
-        code.globals = globals->second;
-    }
-    try {
-        bench_.backend.load_module(code);
+        return lane.run(jobs, poison, measures);
     } catch (const Refusal& refusal) {
-        refused_modules_.emplace(module, refusal.what());
-        throw;
+        const auto native =
+            std::find_if(jobs.begin(), jobs.end(), [](const Job& job) { return job.step->is_native(); });
+        if (native == jobs.end()) {
+            throw;
+        }
+        throw StageError(text("{}: {}", native->step->coverage.entry, refusal.what()));
     }
-    modules_.emplace(module, code.globals.empty() ? AddressOffsets{} : address_offsets_in(code, compute_capability_));
 }
 
-void Session::unload(ModuleId module) {
-    if (modules_.erase(module) == 0) {
-        return;
+StageVerdict Session::run_and_judge(const Stage& stage, const Excerpt& whole, std::span<const Job> jobs,
+                                    std::span<const Job> reference_jobs) {
+    StageVerdict verdict{std::vector<LaunchResult>(stage.count)};
+    LaunchResult& result = verdict.launches.front();
+    Criteria criteria;
+    for (const Job& job : jobs) {
+        criteria.add(job);
+        result.warnings.insert(result.warnings.end(), job.substitution.warnings.begin(),
+                               job.substitution.warnings.end());
     }
-    if (const auto globals = schedule_.globals.find(module); globals != schedule_.globals.end()) {
-        for (const Resource& global : globals->second) {
-            destroy(global.id);
+    result.tolerance = criteria.tolerance.value_or(compare::Tolerance{options_.gates.min_psnr});
+    for (const Job& job : reference_jobs) {
+        criteria.add(job);
+    }
+
+    const Poison poison = poison_for(whole, criteria, result);
+    Transitions expected = expected_of(whole, reference_jobs, verdict);
+    for (auto& [resource, transition] : expected) {
+        transition.before = poison.applied_to(resource, transition.before);
+    }
+    const std::optional<Lane> start = options_.repeat > 1 ? std::optional(lane_) : std::nullopt;
+    StageResult replayed = run(lane_, jobs, poison, {options_.time, options_.timed_runs});
+    compare_all(whole, expected, replayed, criteria, result);
+    if (start) {
+        result.variation = variation_of(*start, whole, jobs, poison, replayed, criteria);
+    }
+    add_outcomes(stage, replayed, verdict.launches);
+    for (LaunchResult& follower : std::span(verdict.launches).subspan(1)) {
+        follower.verdict = result.verdict;
+        follower.tolerance = result.tolerance;
+        follower.ignored = result.ignored;
+    }
+    verdict.jobs = std::move(replayed.jobs);
+    return verdict;
+}
+
+Poison Session::poison_for(const Excerpt& whole, const Criteria& criteria, LaunchResult& result) {
+    if (!options_.poison) {
+        return {};
+    }
+    const auto refusal = [](const Error& error) {
+        return Refusal(text("--poison cannot tell what the recorded kernel writes: {}", error.what()));
+    };
+    try {
+        Poison poison(whole, states_, devices_.at(options_.tracer), criteria.rules);
+        result.poisoned_bytes = poison.byte_count();
+        return poison;
+    } catch (const Refusal& error) {
+        throw refusal(error);
+    } catch (const LaunchFault& error) {
+        throw refusal(error);
+    }
+}
+
+Session::Transitions Session::expected_of(const Excerpt& whole, std::span<const Job> reference_jobs,
+                                          StageVerdict& verdict) {
+    if (reference_states_) {
+        return expected_by_archive(whole);
+    }
+    Transitions expected;
+    if (reference_jobs.empty()) {
+        for (const auto& [resource, use] : whole.resources) {
+            expected.emplace(resource.id, Transition{states_.of(use.before), states_.of(use.after)});
+        }
+        return expected;
+    }
+    StageResult computed;
+    try {
+        computed = run(reference_lane_, reference_jobs, {}, {options_.time && setup_.baseline, options_.timed_runs});
+    } catch (const LaunchFault& fault) {
+        poisoned_ = fault.poisons_process();
+        throw StageError(text("the reference did not run to its end: {}", fault.what()));
+    } catch (const StageError& error) {
+        throw StageError(text("in the reference: {}", error.what()));
+    } catch (const Refusal& refusal) {
+        throw Refusal(text("in the reference: {}", refusal.what()));
+    }
+    for (std::size_t index = 0; index < reference_jobs.size(); ++index) {
+        const std::size_t place = reference_jobs[index].step->first - reference_jobs.front().step->first;
+        verdict.launches[place].reference.emplace().cost = computed.jobs[index].cost;
+    }
+    for (const auto& [resource, before] : computed.before) {
+        expected.emplace(resource, Transition{before, computed.after.at(resource)});
+    }
+    return expected;
+}
+
+Session::Transitions Session::expected_by_archive(const Excerpt& whole) {
+    try {
+        const Excerpt counterpart = counterpart_in(reference_states_->archive(), whole, options_.gates.allow_flawed);
+        Transitions expected;
+        for (std::size_t index = 0; index < whole.resources.size(); ++index) {
+            const ResourceUse& use = counterpart.resources[index].use;
+            expected.emplace(whole.resources[index].resource.id,
+                             Transition{reference_states_->of(use.before), reference_states_->of(use.after)});
+        }
+        return expected;
+    } catch (const Error& error) {
+        throw StageError(text("the reference {}: {}", options_.reference, error.what()));
+    }
+}
+
+void Session::compare_all(const Excerpt& whole, const Transitions& expected, const StageResult& replayed,
+                          const Criteria& criteria, LaunchResult& result) {
+    result.verdict = LaunchVerdict::identical;
+    for (const auto& [resource, use] : whole.resources) {
+        const Transition& reference = expected.at(resource.id);
+        const Transition replay{replayed.before.at(resource.id), replayed.after.at(resource.id)};
+        // Another archive may differ from the start, and then no earlier launch has been blamed for that.
+        const bool is_explained =
+            !reference_states_ || !compared_.insert(resource.id).second || replay.before != states_.of(use.before);
+        std::optional<compare::Difference> difference;
+        try {
+            difference =
+                difference_between(reference, replay, resource, criteria, options_.chained && is_explained, workers_);
+        } catch (const Error& error) {
+            throw StageError(error.what());
+        }
+        const LaunchVerdict verdict =
+            difference ? compare::judge_resource(resource, *difference, result.tolerance) : LaunchVerdict::identical;
+        if (difference && difference->started_apart && !options_.chained) {
+            result.warnings.push_back(
+                text("Some launches start from other bytes in {} than in the recording.", options_.reference));
+        }
+        result.resources.push_back({use, verdict, std::move(difference)});
+        result.verdict = std::max(result.verdict, verdict);
+        if (const auto rule = criteria.rules.find(resource.id); rule != criteria.rules.end()) {
+            const std::vector<std::string> parts = compare::ignored_parts(resource, rule->second);
+            result.ignored.insert(result.ignored.end(), parts.begin(), parts.end());
         }
     }
-    bench_.backend.unload_module(module);
 }
 
-Resident& Session::make_resident(const Resource& resource) {
-    std::span<const std::uint64_t> address_offsets;
-    if (resource.kind == ResourceKind::module_global) {
-        const AddressOffsets& by_name = modules_.at(resource.module);
-        if (const auto found = by_name.find(resource.name); found != by_name.end()) {
-            address_offsets = found->second;
+std::string Session::variation_of(const Lane& start, const Excerpt& whole, std::span<const Job> jobs,
+                                  const Poison& poison, const StageResult& first, const Criteria& criteria) {
+    unsigned varying = 0;
+    std::string example;
+    for (unsigned repeat = 2; repeat <= options_.repeat; ++repeat) {
+        Lane lane = start;
+        const StageResult again = run(lane, jobs, poison, {});
+        for (const auto& [resource, use] : whole.resources) {
+            const Snapshot& before = first.before.at(resource.id);
+            const auto difference =
+                difference_between({before, first.after.at(resource.id)}, {before, again.after.at(resource.id)},
+                                   resource, criteria, false, workers_);
+            if (!difference) {
+                continue;
+            }
+            if (varying++ == 0) {
+                example =
+                    text("run {} by {} of resource {}, first at offset {}", repeat,
+                         counted(difference->differing_bytes, "byte"), raw(resource.id), difference->first_offset);
+            }
+            break;
         }
     }
-    const auto [resident, is_new] = residents_.try_emplace(resource.id, bench_, resource, address_offsets);
-    if (is_new && has_addresses(resource)) {
-        by_address_.emplace(resource.address, resource.id);
-    }
-    return resident->second;
-}
-
-void Session::destroy(ResourceId resource) {
-    const auto resident = residents_.find(resource);
-    if (resident == residents_.end()) {
-        return;
-    }
-    if (has_addresses(resident->second.resource())) {
-        by_address_.erase(resident->second.resource().address);
-    }
-    residents_.erase(resident);
-    bench_.backend.destroy_resource(resource);
+    return varying == 0 ? ""
+                        : text("{} of {} runs {} from the first: {}", varying, options_.repeat,
+                               varying == 1 ? "differs" : "differ", example);
 }
 
 }  // namespace d4r::replay

@@ -1,46 +1,76 @@
-// Replays launches on one back end, in this process, keeping their modules and resources resident between them.
+// Replays and judges stages in this process, on the back ends that it has started.
 #pragma once
 
-#include "compare/report.h"
-#include "replay/resident.h"
-#include "replay/schedule.h"
+#include <set>
+
+#include "replay/judging.h"
+#include "replay/replay.h"
 
 namespace d4r::replay {
 
+// All that the supervising process has opened and worked out, and hands on by forking.
+struct Setup {
+    explicit Setup(const ReplayOptions& given);
+
+    const ReplayOptions& options;
+    const ArchiveReader archive;
+    const Schedule schedule;
+    std::optional<ArchiveReader> reference_archive;
+    std::unique_ptr<Engine> engine;
+    std::unique_ptr<Engine> baseline;
+    std::vector<Stage> stages;
+
+    std::span<const LaunchEntry> launches_of(std::size_t first, std::size_t count) const {
+        return std::span(schedule.launches).subspan(first, count);
+    }
+};
+
+struct StageVerdict {
+    std::vector<compare::LaunchResult> launches;  // they do not name the launches, nor who ran them
+    std::vector<JobResult> jobs;                  // one for each step, if the stage ran to its end
+};
+
+// One result for each launch, when the stage could not be compared.
+std::vector<compare::LaunchResult> unfinished(const Stage& stage, compare::LaunchVerdict verdict,
+                                              const std::string& message, bool faulted);
+
 class Session {
 public:
-    // Called with true just before a kernel starts, and with false once it has ended.
-    using RunListener = std::function<void(bool running)>;
+    using Backends = std::map<std::string, std::unique_ptr<Backend>>;
 
-    Session(const Workbench& bench, const Schedule& schedule, const compare::Gates& gates, RunListener listener);
+    Session(const Setup& setup, Backends backends, const RunListener& listener);
 
-    // Positions must rise from call to call. Every failure becomes the launch's verdict. The result does not name the
-    // launch.
-    compare::LaunchResult replay(std::size_t position);
-    // If so, the state of the back end is in doubt, and no more launches may be replayed in this process.
+    // Stages must come in order. Every failure becomes the launches' verdict.
+    StageVerdict replay(const Stage& stage);
+    // If so, the state of a back end is in doubt, and no more launches may be replayed in this process.
     bool is_poisoned() const { return poisoned_; }
 
 private:
-    void run_and_compare(const Launch& launch, std::span<const Resource> resources, compare::LaunchResult& result);
-    PlanOutcome run(const Plan& plan, std::span<Resident* const> residents);
-    void retire_before(std::size_t position);
-    void evict_overlaps(const Resource& resource);
-    void load(ModuleId module);
-    void unload(ModuleId module);
-    Resident& make_resident(const Resource& resource);
-    void destroy(ResourceId resource);
+    using Transitions = std::map<ResourceId, Transition>;
 
-    const Workbench& bench_;
-    const Schedule& schedule_;
-    const compare::Gates& gates_;
-    RunListener listener_;
-    std::uint32_t compute_capability_;
-    std::size_t retired_ = 0;
+    std::vector<Job> jobs_for(const Lane& lane, std::span<const Step> steps);
+    StageVerdict run_and_judge(const Stage& stage, const Excerpt& whole, std::span<const Job> jobs,
+                               std::span<const Job> reference_jobs);
+    Poison poison_for(const Excerpt& whole, const Criteria& criteria, compare::LaunchResult& result);
+    StageResult run(Lane& lane, std::span<const Job> jobs, const Poison& poison, const Measures& measures) const;
+    Transitions expected_of(const Excerpt& whole, std::span<const Job> reference_jobs, StageVerdict& verdict);
+    Transitions expected_by_archive(const Excerpt& whole);
+    void compare_all(const Excerpt& whole, const Transitions& expected, const StageResult& replayed,
+                     const Criteria& criteria, compare::LaunchResult& result);
+    std::string variation_of(const Lane& start, const Excerpt& whole, std::span<const Job> jobs, const Poison& poison,
+                             const StageResult& first, const Criteria& criteria);
+
+    const Setup& setup_;
+    const ReplayOptions& options_;
+    WorkerPool workers_;
+    RecordedStates states_;
+    std::optional<RecordedStates> reference_states_;
+    Events events_;
+    std::map<std::string, Device> devices_;
+    Lane lane_;
+    Lane reference_lane_;
+    std::set<ResourceId> compared_;
     bool poisoned_ = false;
-    std::map<ModuleId, AddressOffsets> modules_;
-    std::map<ModuleId, std::string> refused_modules_;
-    std::map<ResourceId, Resident> residents_;
-    std::map<DeviceAddress, ResourceId> by_address_;
 };
 
 }  // namespace d4r::replay

@@ -140,7 +140,7 @@ bool locate_together(Warp& warp, Slot base, const Access& access, LaneMask lanes
 }  // namespace
 
 [[gnu::noinline]] Window Block::find_window(const Warp& warp, const Access& access, std::uint64_t address) {
-    if (access.strong && checker_) {
+    if ((access.strong && checker_) || launch_.options.watcher != nullptr) {
         return {};
     }
     Window& cached = recent_[address >> 12 & (recent_.size() - 1)];
@@ -174,7 +174,11 @@ Resolved resolve(Warp& warp, unsigned lane, const Access& access, std::uint64_t 
     if (!fits_within(offset, access.size, found.window.size)) {
         return {nullptr, found.space, found.address};
     }
-    return {found.window.host + offset + std::size_t{lane} * found.window.lane_stride, found.space, found.address};
+    std::byte* const host = found.window.host + offset + std::size_t{lane} * found.window.lane_stride;
+    if (AccessWatcher* const watcher = warp.block().launch().options.watcher) {
+        watcher->accessed({host, access.size}, access.intent != Intent::write);
+    }
+    return {host, found.space, found.address};
 }
 
 std::string describe_wild_access(Warp& warp, unsigned lane, const Access& access, std::uint64_t address) {

@@ -28,7 +28,12 @@ bool differs_by_lane(const Preset& preset) {
 }  // namespace
 
 const BoundImage* Warp::image(std::uint64_t handle) const {
-    return block_->launch().memory.image(ObjectHandle{handle});
+    const BoundImage* const image = block_->launch().memory.image(ObjectHandle{handle});
+    AccessWatcher* const watcher = block_->launch().options.watcher;
+    if (watcher != nullptr && image != nullptr && image->description.kind == ObjectKind::texture) {
+        watcher->sampled(image->bytes);
+    }
+    return image;
 }
 
 void Warp::fault(const Operation& operation, unsigned lane, KernelFault::Kind kind, std::string_view what) const {

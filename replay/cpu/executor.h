@@ -27,6 +27,17 @@ struct Finding {
 
 class Observer;
 
+// Is told, from every thread of a run, of each access to global memory and to images. It slows the run down.
+class AccessWatcher {
+public:
+    virtual ~AccessWatcher() = default;
+
+    // An atomic access reads.
+    virtual void accessed(ByteView bytes, bool reads) = 0;
+    // Some texels of a texture, whose bytes these are.
+    virtual void sampled(ByteView image) = 0;
+};
+
 struct RunOptions {
     unsigned threads = 0;  // 0: one for each processor
     bool check = false;
@@ -38,6 +49,7 @@ struct RunOptions {
     std::chrono::milliseconds patience{5000};
     std::vector<Dimensions> only_blocks;  // if any are named, the rest of the grid does not run
     Observer* observer = nullptr;         // see observer.h
+    AccessWatcher* watcher = nullptr;
 };
 
 struct RunResult {

@@ -12,7 +12,9 @@
 #include "formats/driver/cuda_api.h"
 #include "formats/module/image.h"
 #include "formats/parallel.h"
-#include "replay/cpu/executor.h"
+#include "replay/cpu_backend/tracer.h"
+#include "replay/gpu/sites.h"
+#include "replay/substitution.h"
 
 namespace d4r::replay {
 namespace {
@@ -51,8 +53,9 @@ struct HostResource {
 struct HostModule {
     std::unique_ptr<cpu::Program> program;
     // Variables that the driver kept from the recorder, such as string literals. Each plan starts from their
-    // initial values.
+    // initial values, unless the module is a replacement: that keeps its own, as it would on a GPU.
     std::map<std::string, HostResource> unrecorded_globals;
+    bool keeps_globals = false;
 };
 
 std::string_view finding_name(cpu::Finding::Kind kind) {
@@ -93,7 +96,10 @@ public:
     explicit CpuBackend(const BackendOptions& options) : options_(options) {}
 
     Capabilities capabilities() const override {
-        return {counted(options_.threads == 0 ? processor_count() : options_.threads, "thread"), true, true};
+        return {.device = counted(options_.threads == 0 ? processor_count() : options_.threads, "thread"),
+                .checks = true,
+                .has_numerics = true,
+                .driver = DriverKind::software};
     }
 
     void load_module(const ModuleCode& code) override {
@@ -179,14 +185,28 @@ public:
             modules.insert(dispatch.module);
         }
         for (const ModuleId id : modules) {
-            const HostModule& module = modules_.at(id);
+            HostModule& module = modules_.at(id);
             for (const auto& [name, global] : module.unrecorded_globals) {
-                module.program->initialize_global(name, global.bytes());
+                if (!module.keeps_globals) {
+                    module.program->initialize_global(name, global.bytes());
+                }
                 map(global);
             }
+            module.keeps_globals = raw(id) >= first_engine_id;
         }
-        for (const ResourceId resource : plan.resources) {
-            map(resources_.at(resource));
+        std::vector<gpu::Placement> targets;
+        for (const ResourceId id : plan.resources) {
+            const HostResource& host = resources_.at(id);
+            map(host);
+            if (host.resource.kind != ResourceKind::array) {
+                targets.push_back({&host.resource, host.resource.address});
+            }
+        }
+        arguments_.clear();
+        for (const Dispatch& dispatch : plan.dispatches) {
+            const std::span<const Site> sites = dispatch.native ? dispatch.native->sites : std::span<const Site>();
+            arguments_.push_back(
+                gpu::patch_sites(dispatch.arguments, sites, targets, [](ObjectHandle same) { return same; }));
         }
         for (const ImageObject& object : plan.objects) {
             const MutableByteView bytes = resources_.at(object.resource).bytes();
@@ -195,33 +215,62 @@ public:
         }
     }
 
-    PlanOutcome run(const Plan& plan) override {
+    PlanOutcome run(const Plan& plan) override { return run_watched(plan, nullptr); }
+
+    // Registers, spills and occupancy are a compiler's and a GPU's business.
+    std::vector<KernelFigures> figures(const Plan& plan) override {
+        std::vector<KernelFigures> figures;
+        for (const Dispatch& dispatch : plan.dispatches) {
+            const cpu::KernelInfo* kernel = modules_.at(dispatch.module).program->find_kernel(dispatch.kernel);
+            figures.push_back({.shared_bytes = kernel->static_shared_bytes + dispatch.shape.dynamic_shared_bytes});
+        }
+        return figures;
+    }
+
+    Footprint trace(const Plan& plan) override {
+        Tracer tracer;
+        for (const ResourceId resource : plan.resources) {
+            tracer.add(resource, resources_.at(resource).bytes());
+        }
+        run_watched(plan, &tracer);
+        return tracer.footprint();
+    }
+
+private:
+    PlanOutcome run_watched(const Plan& plan, Tracer* tracer) {
         cpu::RunOptions run_options;
+        run_options.watcher = tracer;
         run_options.threads = options_.threads;
-        run_options.check = options_.check;
+        run_options.check = options_.check && tracer == nullptr;
         run_options.timeout = options_.timeout;
         if (options_.recording.multiprocessors != 0) {
             run_options.multiprocessors = options_.recording.multiprocessors;
         }
-        run_options.print = [](std::string_view printed) { std::fwrite(printed.data(), 1, printed.size(), stdout); };
-        PlanOutcome outcome;
-        const auto start = std::chrono::steady_clock::now();
-        for (const Dispatch& dispatch : plan.dispatches) {
+        if (tracer == nullptr) {
+            run_options.print = [](std::string_view printed) {
+                std::fwrite(printed.data(), 1, printed.size(), stdout);
+            };
+        }
+        PlanOutcome outcome{.seconds = 0};
+        for (std::size_t index = 0; index < plan.dispatches.size(); ++index) {
+            const Dispatch& dispatch = plan.dispatches[index];
+            const auto start = std::chrono::steady_clock::now();
             const cpu::Program& program = *modules_.at(dispatch.module).program;
             cpu::RunResult result;
             refusing_errors([&] {
-                result = program.run(dispatch.kernel, dispatch.shape, dispatch.arguments, memory_, run_options);
+                result = program.run(dispatch.kernel, dispatch.shape, arguments_.at(index), memory_, run_options);
             });
+            const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+            outcome.dispatch_seconds.push_back(seconds);
+            outcome.seconds = outcome.seconds.value_or(0) + seconds;
             for (const cpu::Finding& finding : result.findings) {
                 outcome.findings.push_back({std::string(finding_name(finding.kind)), finding.line, finding.block,
                                             finding.thread, finding.message});
             }
         }
-        outcome.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
         return outcome;
     }
 
-private:
     // The executor keeps no state that an error could spoil.
     static void refusing_errors(const std::function<void()>& step) {
         try {
@@ -261,6 +310,7 @@ private:
     std::map<ModuleId, HostModule> modules_;
     std::map<ResourceId, HostResource> resources_;
     cpu::AddressSpace memory_;
+    std::vector<Bytes> arguments_;  // of the plan that was prepared last
     std::uint64_t next_spare_ = 0x6000'0000'0000;
 };
 

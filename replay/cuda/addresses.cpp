@@ -12,9 +12,6 @@ namespace {
 constexpr std::uint64_t lowest_claimable = AddressClaim::block_bytes;
 constexpr std::uint64_t highest_claimable = (std::uint64_t{1} << 47) - AddressClaim::block_bytes;
 
-constexpr CUmemLocation first_device{.type = CU_MEM_LOCATION_TYPE_DEVICE};
-constexpr CUmemAllocationProp device_pages{.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = first_device};
-
 bool is_claimable(const Resource& resource) {
     return resource.kind != ResourceKind::array && resource.size != 0 && raw(resource.address) >= lowest_claimable &&
            fits_within(raw(resource.address), resource.size, highest_claimable);
@@ -71,10 +68,12 @@ void AddressClaim::release() {
     }
 }
 
-RecordedAddresses::RecordedAddresses(const Driver& driver, const AddressClaim& claim) : driver_(driver) {
+RecordedAddresses::RecordedAddresses(const Driver& driver, CUdevice device, const AddressClaim& claim)
+    : driver_(driver),
+      pages_{.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = {CU_MEM_LOCATION_TYPE_DEVICE, device}} {
     std::size_t granularity = 0;
     const CUresult answer =
-        D4R_CALL(driver, cuMemGetAllocationGranularity, &granularity, &device_pages, CU_MEM_ALLOC_GRANULARITY_MINIMUM);
+        D4R_CALL(driver, cuMemGetAllocationGranularity, &granularity, &pages_, CU_MEM_ALLOC_GRANULARITY_MINIMUM);
     if (answer != CUDA_SUCCESS || granularity == 0 || AddressClaim::block_bytes % granularity != 0) {
         return;
     }
@@ -95,11 +94,11 @@ RecordedAddresses::RecordedAddresses(const Driver& driver, const AddressClaim& c
 
 std::shared_ptr<const Mapping> RecordedAddresses::map_pages(std::uint64_t start, std::uint64_t size) {
     CUmemGenericAllocationHandle handle = 0;
-    D4R_CHECK(driver_, cuMemCreate, &handle, size, &device_pages, 0);
+    D4R_CHECK(driver_, cuMemCreate, &handle, size, &pages_, 0);
     const OwnedPages pages(driver_, handle);  // The mapping keeps them.
     D4R_CHECK(driver_, cuMemMap, start, size, 0, handle, 0);
     auto mapping = std::make_shared<const Mapping>(driver_, start, size);
-    const CUmemAccessDesc access{first_device, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    const CUmemAccessDesc access{pages_.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
     D4R_CHECK(driver_, cuMemSetAccess, start, size, &access, 1);
     mappings_[start + size] = mapping;
     return mapping;

@@ -41,7 +41,7 @@ using MappingShares = std::vector<std::shared_ptr<const Mapping>>;
 class RecordedAddresses {
 public:
     // Best made straight after cuInit, before a context takes addresses of its own.
-    RecordedAddresses(const Driver& driver, const AddressClaim& claim);
+    RecordedAddresses(const Driver& driver, CUdevice device, const AddressClaim& claim);
 
     // Whether a process that is laid out differently might get an address that this one did not.
     bool has_lost(const Resource& resource) const;
@@ -53,6 +53,7 @@ private:
     std::shared_ptr<const Mapping> map_pages(std::uint64_t start, std::uint64_t size);
 
     const Driver& driver_;
+    CUmemAllocationProp pages_;
     std::uint64_t page_bytes_ = 0;
     std::map<std::uint64_t, Reservation> reservations_;               // by end
     std::map<std::uint64_t, std::weak_ptr<const Mapping>> mappings_;  // by end

@@ -1,8 +1,12 @@
 // The cuda back end: keeps modules and resources on the device, and runs plans over them.
 #include "replay/cuda/backend.h"
 
+#include <set>
+
 #include "replay/cuda/module.h"
 #include "replay/cuda/resident.h"
+#include "replay/cuda/timing.h"
+#include "replay/substitution.h"
 
 namespace d4r::replay::cuda {
 namespace {
@@ -21,14 +25,42 @@ Driver start_driver(const BackendOptions& options, AddressClaim& claim) {
     return driver;
 }
 
-OwnedContext create_context(const Driver& driver, const BackendOptions& options, const RecordedAddresses& addresses) {
+CUdevice choose_device(const Driver& driver, const std::string& wanted) {
+    if (wanted.empty()) {
+        return 0;
+    }
+    const auto lower_case = [](std::string name) {
+        std::transform(name.begin(), name.end(), name.begin(),
+                       [](unsigned char letter) { return std::tolower(letter); });
+        return name;
+    };
+    const bool is_index = wanted.size() <= 2 && wanted.find_first_not_of("0123456789") == std::string::npos;
+    int count = 0;
+    D4R_CHECK(driver, cuDeviceGetCount, &count);
+    std::string list;
+    for (int index = 0; index < count; ++index) {
+        CUdevice device = 0;
+        D4R_CHECK(driver, cuDeviceGet, &device, index);
+        Provenance found;
+        describe_device(driver, device, found);
+        if (is_index ? std::stoi(wanted) == index
+                     : lower_case(found.device_name).find(lower_case(wanted)) != std::string::npos) {
+            return device;
+        }
+        list += text("{}{} ({})", index == 0 ? "" : ", ", index, found.device_name);
+    }
+    fail("--device {} is none of its devices: {}", wanted, list);
+}
+
+OwnedContext create_context(const Driver& driver, CUdevice device, const BackendOptions& options,
+                            const RecordedAddresses& addresses) {
     for (const Resource& resource : options.expected_resources) {
         if (options.may_restart && addresses.has_lost(resource)) {
             throw RestartWanted(text("this process already uses the recorded address {:#x}", raw(resource.address)));
         }
     }
     CUcontext context = nullptr;
-    D4R_CHECK(driver, cuCtxCreate_v2, &context, 0, 0);
+    D4R_CHECK(driver, cuCtxCreate_v2, &context, 0, device);
     return {driver, context};
 }
 
@@ -37,19 +69,22 @@ public:
     explicit CudaBackend(const BackendOptions& options)
         : claim_(options.expected_resources),
           driver_(start_driver(options, claim_)),
-          addresses_(driver_, claim_),
-          context_(create_context(driver_, options, addresses_)),
+          ordinal_(choose_device(driver_, options.device)),
+          addresses_(driver_, ordinal_, claim_),
+          context_(create_context(driver_, ordinal_, options, addresses_)),
           staging_(driver_),
           scanner_(driver_),
-          objects_(driver_),
-          started_(create_event(driver_, CU_EVENT_DEFAULT)),
-          finished_(create_event(driver_, CU_EVENT_DEFAULT)) {
-        describe_device(driver_, 0, device_);
+          objects_(driver_) {
+        describe_device(driver_, ordinal_, device_);
     }
 
     ~CudaBackend() override { D4R_CALL(driver_, cuCtxSynchronize); }
 
-    Capabilities capabilities() const override { return {.device = device_.device_name}; }
+    Capabilities capabilities() const override {
+        return {.device = device_.device_name,
+                .target = text("sm_{}", device_.compute_capability),
+                .driver = device_.driver_kind};
+    }
 
     void load_module(const ModuleCode& code) override {
         modules_.try_emplace(code.id, driver_, code, device_.compute_capability);
@@ -103,7 +138,11 @@ public:
         for (const Dispatch& dispatch : plan.dispatches) {
             DeviceModule& module = module_with(dispatch.module);
             Prepared prepared{module.function(dispatch.kernel), dispatch.arguments};
-            if (has_candidates(dispatch, placements, moved_objects)) {
+            if (dispatch.native) {
+                prepared.arguments =
+                    gpu::patch_sites(dispatch.arguments, dispatch.native->sites, placements,
+                                     [&](ObjectHandle handle) { return current(handle, moved_objects); });
+            } else if (has_candidates(dispatch, placements, moved_objects)) {
                 prepared.arguments =
                     relocate_arguments(dispatch, module.flow_of(dispatch.kernel), placements, moved_objects);
             }
@@ -114,25 +153,60 @@ public:
 
     PlanOutcome run(const Plan& plan) override {
         refuse_stored_pointers_to_moved(plan);
-        note_possible_writes(plan);
-        const auto dispatch_all = [&](const auto& step) {
-            for (std::size_t index = 0; index < plan.dispatches.size(); ++index) {
-                refusing("the launch", [&] { step(plan.dispatches[index], prepared_.at(index)); });
-            }
-        };
-        dispatch_all([&](const Dispatch& dispatch, const Prepared& prepared) {
-            configure_function(driver_, prepared.function, dispatch);
-        });
-        D4R_CHECK(driver_, cuEventRecord, started_.get(), nullptr);
-        dispatch_all([&](const Dispatch& dispatch, const Prepared& prepared) {
-            launch_dispatch(driver_, prepared.function, dispatch, prepared.arguments);
-        });
-        const CUresult recorded = D4R_CALL(driver_, cuEventRecord, finished_.get(), nullptr);
+        for (const ResourceId resource : writable_in(plan)) {
+            resident(resource).note_possible_write();
+        }
+        configure(plan);
+        const Stopwatch stopwatch(driver_, plan.dispatches.size());
+        queue(plan, stopwatch);
         wait_for_kernels();
-        float milliseconds = 0;
-        const bool timed = recorded == CUDA_SUCCESS && D4R_CALL(driver_, cuEventElapsedTime, &milliseconds,
-                                                                started_.get(), finished_.get()) == CUDA_SUCCESS;
-        return {.seconds = timed ? std::optional(milliseconds / 1000.0) : std::nullopt};
+        return stopwatch.read();
+    }
+
+    // All runs are queued before the first is waited for, so that the events do not time the host.
+    std::vector<PlanOutcome> time(const Plan& plan, unsigned runs) override {
+        std::map<ResourceId, OwnedBuffer> saved;
+        try {
+            for (const ResourceId resource : writable_in(plan)) {
+                saved.emplace(resource, resident(resource).save());
+            }
+        } catch (const DriverError& error) {
+            if (error.result() != CUDA_ERROR_OUT_OF_MEMORY) {
+                throw;
+            }
+            return {};
+        }
+        std::vector<Stopwatch> stopwatches;
+        while (stopwatches.size() < runs) {
+            stopwatches.emplace_back(driver_, plan.dispatches.size());
+        }
+        configure(plan);
+        for (const Stopwatch& stopwatch : stopwatches) {
+            queue(plan, stopwatch);
+            for (const auto& entry : saved) {
+                refusing("a copy", [&] { resident(entry.first).restore(entry.second); });
+            }
+        }
+        wait_for_kernels();
+        std::vector<PlanOutcome> outcomes;
+        outcomes.reserve(runs);
+        for (const Stopwatch& stopwatch : stopwatches) {
+            outcomes.push_back(stopwatch.read());
+        }
+        return outcomes;
+    }
+
+    std::vector<KernelFigures> figures(const Plan& plan) override {
+        std::vector<KernelFigures> figures;
+        for (std::size_t index = 0; index < plan.dispatches.size(); ++index) {
+            const KernelFigures found =
+                figures_of(driver_, ordinal_, prepared_.at(index).function, plan.dispatches[index].shape);
+            // The software driver compiles nothing, and makes up the rest.
+            figures.push_back(device_.driver_kind == DriverKind::software
+                                  ? KernelFigures{.shared_bytes = found.shared_bytes}
+                                  : found);
+        }
+        return figures;
     }
 
 private:
@@ -140,6 +214,29 @@ private:
         CUfunction function = nullptr;
         Bytes arguments;
     };
+
+    static ObjectHandle current(ObjectHandle recorded, std::span<const MovedObject> moved) {
+        const auto found = std::find_if(moved.begin(), moved.end(),
+                                        [recorded](const MovedObject& object) { return object.recorded == recorded; });
+        return found == moved.end() ? recorded : found->handle;
+    }
+
+    void configure(const Plan& plan) {
+        for (std::size_t index = 0; index < plan.dispatches.size(); ++index) {
+            refusing("the launch",
+                     [&] { configure_function(driver_, prepared_.at(index).function, plan.dispatches[index]); });
+        }
+    }
+
+    void queue(const Plan& plan, const Stopwatch& stopwatch) {
+        stopwatch.mark(0);
+        for (std::size_t index = 0; index < plan.dispatches.size(); ++index) {
+            const Prepared& prepared = prepared_.at(index);
+            refusing("the launch",
+                     [&] { launch_dispatch(driver_, prepared.function, plan.dispatches[index], prepared.arguments); });
+            stopwatch.mark(index + 1);
+        }
+    }
 
     void wait_for_kernels() const {
         if (const CUresult result = D4R_CALL(driver_, cuCtxSynchronize); result != CUDA_SUCCESS) {
@@ -214,7 +311,9 @@ private:
         const std::vector<Placement> placements = placements_in(plan);
         std::vector<DeviceRange> moved;
         for (const Placement& placement : placements) {
-            if (!placement.has_moved() || placement.resource->size == 0) {
+            // No recorded memory can point to an engine's buffers.
+            if (!placement.has_moved() || placement.resource->size == 0 ||
+                raw(placement.resource->id) >= first_engine_id) {
                 continue;
             }
             // A pointer just past its end counts too, unless that is where another resource starts.
@@ -243,20 +342,23 @@ private:
     }
 
     // An array changes only through a surface.
-    void note_possible_writes(const Plan& plan) {
+    std::set<ResourceId> writable_in(const Plan& plan) {
+        std::set<ResourceId> writable;
         for (const Placement& placement : placements_in(plan)) {
-            resident(placement.resource->id).note_possible_write();
+            writable.insert(placement.resource->id);
         }
         for (const ImageObject& object : plan.objects) {
             if (object.description.kind == ObjectKind::surface) {
-                resident(object.resource).note_possible_write();
+                writable.insert(object.resource);
             }
         }
+        return writable;
     }
 
     // In the order in which they depend on each other.
     AddressClaim claim_;
     Driver driver_;
+    CUdevice ordinal_;
     RecordedAddresses addresses_;
     OwnedContext context_;
     Staging staging_;
@@ -264,8 +366,6 @@ private:
     std::map<ModuleId, DeviceModule> modules_;
     std::map<ResourceId, Resident> residents_;
     ImageObjects objects_;
-    OwnedEvent started_;
-    OwnedEvent finished_;
     Provenance device_;
     std::vector<Prepared> prepared_;
 };

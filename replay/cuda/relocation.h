@@ -3,16 +3,11 @@
 
 #include "ptx/analysis/provenance.h"
 #include "replay/backend.h"
+#include "replay/gpu/sites.h"
 
 namespace d4r::replay::cuda {
 
-// A resource that is not an array, and where it is now.
-struct Placement {
-    const Resource* resource = nullptr;
-    DeviceAddress address{};
-
-    bool has_moved() const { return address != resource->address; }
-};
+using gpu::Placement;
 
 struct MovedObject {
     ObjectHandle recorded{};

@@ -66,6 +66,21 @@ void Resident::upload(Staging& staging, std::span<const std::uint64_t> chunks, c
     }
 }
 
+OwnedBuffer Resident::save() {
+    refresh_mirror();
+    OwnedBuffer saved = allocate_buffer(driver_, std::max<std::uint64_t>(resource_.size, 1));
+    D4R_CHECK(driver_, cuMemcpyDtoDAsync_v2, saved.get(), address_, resource_.size, nullptr);
+    return saved;
+}
+
+void Resident::restore(const OwnedBuffer& saved) {
+    if (array_) {
+        array_->load_from(saved.get());
+    } else {
+        D4R_CHECK(driver_, cuMemcpyDtoDAsync_v2, address_, saved.get(), resource_.size, nullptr);
+    }
+}
+
 void Resident::note_possible_write() {
     may_have_changed_ = true;
     mirror_is_stale_ = true;

@@ -25,6 +25,9 @@ public:
     void upload(Staging& staging, std::span<const std::uint64_t> chunks, const ChunkFiller& fill);
     void note_possible_write();
     void download_changes(Staging& staging, Scanner& scanner, const ChunkTaker& take);
+    // A copy on the device of what it holds now, from which restore() brings that back. Throws DriverError.
+    OwnedBuffer save();
+    void restore(const OwnedBuffer& saved);
     // Frees the shadow, to make room for something else.
     void drop_shadow() { shadow_ = {}; }
 

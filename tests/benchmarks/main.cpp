@@ -65,7 +65,7 @@ private:
                (work == run.counters.end() ? 1 : work->second.value);
     }
 
-    std::map<std::string, double> costs_;
+    std::map<std::string, double> costs_ = {{"", 1}};
 };
 
 }  // namespace

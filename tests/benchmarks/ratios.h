@@ -11,7 +11,7 @@ enum class Bound { at_most, at_least, none };
 
 // Define one at namespace scope. It is the time of one benchmark over that of another, each the best of its
 // repetitions: processor time, or wall time for one that says UseRealTime(). A benchmark that sets the counter "work"
-// is timed for each unit of it.
+// is timed for each unit of it. With no baseline, it is in seconds.
 struct Ratio {
     Ratio(std::string description, std::string measured, std::string baseline, Bound bound, double target = 0);
 

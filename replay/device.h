@@ -1,0 +1,66 @@
+// One back end in this process, with the modules and resources that stay on it from plan to plan.
+#pragma once
+
+#include "replay/resident.h"
+#include "replay/schedule.h"
+
+namespace d4r::replay {
+
+// A plan with all that it needs.
+struct Work {
+    Plan plan;
+    std::vector<Resource> resources;                                // those of the plan, in its order
+    std::map<ModuleId, std::shared_ptr<const ModuleCode>> modules;  // those that are not the archive's
+};
+
+// A recorded launch as it is.
+Work work_for(const Launch& launch, std::span<const Resource> resources);
+
+// Called with the number of runs just before kernels start, and with 0 once they have ended.
+using RunListener = std::function<void(unsigned runs)>;
+
+class Device {
+public:
+    Device(std::unique_ptr<Backend> backend, const ArchiveReader& archive, const Schedule& schedule,
+           WorkerPool& workers, RunListener listener);
+
+    const Capabilities& capabilities() const { return capabilities_; }
+
+    // Lets go of what no launch from this position of the schedule on needs.
+    void retire_before(std::size_t position);
+
+    // Loads, creates and compiles. The functions below are for the work that was prepared last, which must outlive
+    // them; their snapshots have at least its resources.
+    void prepare(const Work& work);
+    // Replaces the states with those that the run leaves. `likely` need not have them all.
+    PlanOutcome run(Snapshots& states, const Snapshots& likely);
+    std::vector<PlanOutcome> time(const Snapshots& states, unsigned runs);
+    std::vector<KernelFigures> figures() { return backend_->figures(work_->plan); }
+    Footprint trace(const Snapshots& states);
+
+private:
+    Resource form_of(const Resource& resource, const Work& work) const;
+    void evict_overlaps(const Resource& resource);
+    void load(ModuleId module, const Work& work);
+    void unload(ModuleId module);
+    void make_resident(const Resource& resource);
+    void destroy(ResourceId resource);
+    void put(const Snapshots& states);
+    void run_kernels(unsigned runs, const std::function<void()>& call);
+
+    std::unique_ptr<Backend> backend_;
+    Capabilities capabilities_;
+    const ArchiveReader& archive_;
+    const Schedule& schedule_;
+    WorkerPool& workers_;
+    RunListener listener_;
+    std::uint32_t compute_capability_;
+    std::size_t retired_ = 0;
+    const Work* work_ = nullptr;
+    std::map<ModuleId, AddressOffsets> modules_;
+    std::map<ModuleId, std::string> refused_modules_;
+    std::map<ResourceId, Resident> residents_;
+    std::map<DeviceAddress, ResourceId> by_address_;
+};
+
+}  // namespace d4r::replay

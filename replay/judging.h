@@ -1,0 +1,26 @@
+// Compares the states that a stage has left with a reference's, under the rules of its jobs.
+#pragma once
+
+#include "replay/lane.h"
+
+namespace d4r::replay {
+
+struct Criteria {
+    // Takes in a job's rules, and ignores whatever its launches wrote apart from its outputs.
+    void add(const Job& job);
+
+    std::map<ResourceId, compare::ResourceRule> rules;
+    std::optional<compare::Tolerance> tolerance;  // the first job's that has one
+};
+
+struct Transition {
+    Snapshot before;
+    Snapshot after;
+};
+
+// Nothing if all that counts is equal. With `inherits`, what neither side changed does not count.
+std::optional<compare::Difference> difference_between(const Transition& reference, const Transition& replay,
+                                                      const Resource& resource, const Criteria& criteria, bool inherits,
+                                                      WorkerPool& workers);
+
+}  // namespace d4r::replay

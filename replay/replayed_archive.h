@@ -1,0 +1,55 @@
+// -o: writes a replayed run as an archive of its own.
+#pragma once
+
+#include <set>
+#include <unordered_map>
+
+#include "formats/archive/writer.h"
+#include "replay/chain.h"
+
+namespace d4r::replay {
+
+// A resource around one plan, by the ids of its chunks.
+struct StateChange {
+    ResourceId resource{};
+    Bytes before;  // ChunkIds, packed
+    Bytes after;
+};
+
+// What marks the launches of a run that one plan replaced, since no states exist between them.
+Flaw flaw_of_run(std::uint64_t first, std::uint64_t last);
+
+// The file appears under its name only in finish(), and whole.
+class ReplayedArchive {
+public:
+    ReplayedArchive(const std::filesystem::path& path, const ArchiveReader& source, const Provenance& provenance);
+    ~ReplayedArchive();
+    ReplayedArchive(const ReplayedArchive&) = delete;
+    ReplayedArchive& operator=(const ReplayedArchive&) = delete;
+
+    // Each chunk that the source lacks must come before the first change that names it.
+    void add_chunk(ByteView bytes);
+    // The launches of one plan.
+    void add(std::span<const LaunchEntry> entries, std::span<const StateChange> changes);
+    // It is kept as a flawed launch with no states.
+    void add_unreplayed(const LaunchEntry& entry, const std::string& reason);
+    void finish();
+
+private:
+    void catch_up(const LaunchEntry& next);
+    void declare(ModuleId module);
+    void declare(ResourceId resource);
+    Content store(std::vector<ChunkId> chunks, std::uint64_t size, std::uint32_t element_bytes);
+
+    std::filesystem::path path_;
+    std::filesystem::path partial_path_;
+    const ArchiveReader& source_;
+    Events events_;
+    ArchiveWriter writer_;
+    std::uint64_t offset_ = UINT64_MAX;
+    std::set<ModuleId> modules_;
+    std::map<ResourceId, Resource> resources_;
+    std::unordered_map<ChunkId, ChunkId, ChunkIdHash> stored_;
+};
+
+}  // namespace d4r::replay
