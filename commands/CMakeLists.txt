@@ -1,5 +1,5 @@
 # Parsing a command line takes no time, and optimising CLI11 takes long.
-add_library(d4r_command_line STATIC command_line.cpp)
+add_library(d4r_command_line STATIC cache_folder.cpp command_line.cpp)
 target_link_libraries(d4r_command_line PUBLIC d4r_formats PRIVATE CLI11::CLI11)
 target_compile_options(d4r_command_line PRIVATE -O0)
 
@@ -13,7 +13,7 @@ endfunction()
 d4r_add_command(d4r-capture SOURCES capture_main.cpp USES d4r_capture)
 add_dependencies(d4r-capture d4r_interposer)
 
-d4r_add_command(d4r-archive SOURCES archive_main.cpp USES d4r_output)
+d4r_add_command(d4r-archive SOURCES archive_main.cpp USES d4r_engine d4r_output)
 d4r_add_command(d4r-replay
     SOURCES replay_main.cpp backends.cpp watch.cpp
     USES d4r_replay d4r_engine d4r_cpu_backend d4r_cuda_backend d4r_hip_backend d4r_vulkan_backend)

@@ -1,10 +1,12 @@
 // d4r-archive: looks into an archive, checks it, and takes it apart.
+#include "commands/cache_folder.h"
 #include "commands/command_line.h"
 #include "formats/archive/verify.h"
 #include "formats/inspect/extract.h"
 #include "formats/inspect/summary.h"
 #include "formats/names.h"
 #include "formats/output/terminal.h"
+#include "replay/engine/export_model.h"
 
 namespace d4r {
 namespace {
@@ -12,7 +14,8 @@ namespace {
 constexpr const char* archive_footer = R"(Examples:
   d4r-archive info run.d4r
   d4r-archive verify run.d4r
-  d4r-archive extract run.d4r --launch 12 -o dump)";
+  d4r-archive extract run.d4r --launch 12 -o dump
+  d4r-archive export-model run.d4r -o model)";
 
 constexpr const char* info_footer = R"(A selection lists its launches, and one launch is shown in detail.
 
@@ -36,6 +39,14 @@ Examples:
   d4r-archive extract run.d4r --frames 3 --kernel encode -o dump
   d4r-archive extract run.d4r --modules -o code)";
 
+constexpr const char* export_model_footer =
+    R"(Writes each stage's weights, argument template, bindings and compiled shader, and an
+engine.json that replays them. The folder holds the captured program's weights.
+
+Examples:
+  d4r-archive export-model run.d4r -o model
+  d4r-archive export-model run.d4r -o model --engine engine.json --stage-map stages.json)";
+
 struct ArchiveArguments {
     std::string path;
     Selection selection;
@@ -44,6 +55,7 @@ struct ArchiveArguments {
     bool allow_incomplete = false;
     std::string folder = "extracted";
     inspect::ExtractParts parts;
+    replay::ExportRequest model;
 };
 
 std::vector<LaunchEntry> selected_launches(const ArchiveReader& archive, const Selection& selection) {
@@ -115,6 +127,48 @@ int run_extract(const ArchiveArguments& arguments) {
     return exit_pass;
 }
 
+void declare_export_model(Command command, replay::ExportRequest& model) {
+    const auto frame = [&model](const std::string& word) {
+        const NumberRanges frames(word, "--frame");
+        model.frame = frames.last();
+        if (frames.ranges().front().first != model.frame) {
+            fail("--frame {}: expected one frame", word);
+        }
+    };
+    const auto kernel = [&model](const std::string& pattern) { model.kernel = {pattern, "--kernel"}; };
+    command.option("-o,--output", "FOLDER", model.folder, "Where to write");
+    command.option("--frame", "N", frame, "The frame to take (default: the archive's second, or its only one)");
+    command.option("--kernel", "REGEX", kernel, "Only kernels whose name contains a match");
+    command.option("--engine", "FILE", model.engine, "The manifest whose kernels are compiled into the model");
+    command.option("--weights", "LIST", model.weights,
+                   "KERNEL:OFFSET[:BYTES] or KERNEL:none, with commas between: where a kernel's weights are (default: "
+                   "what it points to and nothing changes)");
+    command.option("--stage-map", "FILE", model.stage_map,
+                   R"(Write d4r's rr.txt too. The file names each stage's kernel: {"enc0": "encoder0"})");
+    command.flag("--overwrite", model.overwrite, "Write into a folder that is not empty");
+}
+
+int run_export_model(const ArchiveArguments& arguments) {
+    replay::ExportRequest request = arguments.model;
+    request.cache_folder = cache_folder();
+    const replay::ExportedModel model = replay::export_model(ArchiveReader(arguments.path), request);
+    const auto say = [](const std::string& line) { print(stderr, text("d4r-archive: {}\n", printable(line))); };
+    say(text("wrote {} of frame {} to {}", counted(model.stages, "stage"), model.frame, request.folder));
+    std::string stages;
+    for (const std::string& stage : model.without_shader) {
+        stages += (stages.empty() ? "" : ", ") + stage;
+    }
+    if (!stages.empty()) {
+        say("these have no shader yet, and replay as recorded: " + stages);
+    }
+    for (const std::string& warning : model.warnings) {
+        say(warning);
+    }
+    say(text("warning: {} holds the captured program's weights ({}) and code; do not publish it unless they are yours",
+             request.folder, byte_count_text(model.weight_bytes)));
+    return exit_pass;
+}
+
 int archive_main(int argument_count, char** words) {
     CommandLine line("d4r-archive", "Looks into a recording, checks it, and takes it apart.", archive_footer);
     ArchiveArguments arguments;
@@ -141,8 +195,14 @@ int archive_main(int argument_count, char** words) {
     extract.flag("--images", arguments.parts.images, "Write images as raw texels, before and after");
     extract.flag("--modules", arguments.parts.modules, "Write modules and their PTX");
 
+    Command export_model = subcommand("export-model", "Writes a model directory from one frame", export_model_footer);
+    declare_export_model(export_model, arguments.model);
+
     return line.run(argument_count, words, [&] {
         try {
+            if (export_model.was_chosen()) {
+                return run_export_model(arguments);
+            }
             return (info.was_chosen() ? run_info : verify.was_chosen() ? run_verify : run_extract)(arguments);
         } catch (const Error& error) {
             fail("{}: {}", arguments.path, error.what());

@@ -1,8 +1,6 @@
 // The one table of back ends.
 #include "commands/backends.h"
 
-#include <cstdlib>
-
 #include "replay/cpu_backend/backend.h"
 #include "replay/cuda/backend.h"
 #include "replay/engine/engine.h"
@@ -23,18 +21,6 @@ std::vector<replay::BackendChoice> all_backends() {
 
 replay::EngineFactory engine_factory(const std::string& path) {
     return [path](const ArchiveReader& archive) { return replay::load_engine(path, archive, {cache_folder()}); };
-}
-
-std::filesystem::path cache_folder() {
-    if (const char* own = std::getenv("D4R_CACHE")) {
-        return own;
-    }
-    for (const auto& [variable, rest] : {std::pair("XDG_CACHE_HOME", "d4r"), std::pair("HOME", ".cache/d4r")}) {
-        if (const char* folder = std::getenv(variable); folder != nullptr && *folder != '\0') {
-            return std::filesystem::path(folder) / rest;
-        }
-    }
-    return {};
 }
 
 std::map<std::string, std::string> devices_named(std::string_view list) {

@@ -12,6 +12,7 @@
 #include "formats/names.h"
 #include "formats/output/terminal.h"
 #include "replay/child_process.h"
+#include "replay/engine/scaffold.h"
 
 namespace d4r {
 namespace {
@@ -24,6 +25,7 @@ Examples:
   d4r-replay run.d4r
   d4r-replay run.d4r --backend cpu --frames 3-5 --kernel encode --json report.json
   d4r-replay run.d4r --launch 12 --check
+  d4r-replay run.d4r --scaffold encode
   d4r-replay run.d4r --engine engine.json --require-native --chained
   d4r-replay day.d4r night.d4r --engine new.json --baseline old.json)";
 
@@ -33,6 +35,7 @@ struct ReplayArguments {
     std::string backend;
     std::string device;
     std::string baseline;
+    std::string scaffold;
     std::string driver;
     std::string numerics;
     std::string json;
@@ -45,6 +48,9 @@ void declare_engine_options(Command command, ReplayArguments& arguments) {
     replay::ReplayOptions& options = arguments.options;
     command.option("--engine", "FILE", options.engine,
                    "Replace kernels with your own: a manifest, a model directory or a folder of .hsaco files");
+    command.option("--scaffold", "KERNEL", arguments.scaffold,
+                   "Replay nothing, but write an empty shader for this kernel (or a HIP or CUDA kernel, by --backend) "
+                   "and a manifest (engine.json, or --engine)");
     command.flag("--require-native", options.gates.require_native,
                  "Fail if the engine leaves any launch to the fallback");
     command.option("--device", "[BACKEND=]N|NAME,...", arguments.device,
@@ -268,7 +274,32 @@ int show(const ReplayArguments& arguments, std::span<const compare::Report> repo
     return exit_error;
 }
 
+int run_scaffold(const ReplayArguments& arguments) {
+    const replay::ReplayOptions& options = arguments.options;
+    const std::string& archive = arguments.archives.front();
+    replay::Scaffold scaffold;
+    try {
+        scaffold =
+            replay::write_scaffold(ArchiveReader(archive), {arguments.scaffold, options.selection, arguments.backend,
+                                                            options.engine.empty() ? "engine.json" : options.engine});
+    } catch (const Error& error) {
+        fail("{}: {}", archive, error.what());
+    }
+    const std::string source = printable(scaffold.source.string());
+    const std::string manifest = printable(scaffold.manifest.string());
+    if (scaffold.missing_entry.empty()) {
+        print(stderr, text("d4r-replay: wrote {} and {}; replay them with --engine {}\n", source, manifest, manifest));
+    } else {
+        print(stderr, text("d4r-replay: wrote {}; {} exists, so add this to its \"kernels\":\n", source, manifest));
+        print(stdout, scaffold.missing_entry);
+    }
+    return exit_pass;
+}
+
 int run_replay(const ReplayArguments& arguments) {
+    if (!arguments.scaffold.empty()) {
+        return run_scaffold(arguments);
+    }
     const replay::ReplayOptions options = options_from(arguments);
     if (!arguments.watch) {
         return show(arguments, replay_each(arguments.archives, options));

@@ -2,6 +2,7 @@
 #include "replay/engine/code.h"
 
 #include "formats/files.h"
+#include "formats/module/code_object.h"
 #include "formats/module/image.h"
 #include "formats/names.h"
 #include "replay/engine/cache.h"
@@ -22,14 +23,14 @@ std::optional<Compiler> compiler_for(FileType type, const std::string& target) {
     }
 }
 
-std::optional<ModuleOutline> outline_of(FileType type, ByteView image, const std::string& target) {
+std::optional<ModuleOutline> outline_of(FileType type, ByteView image) {
     if (type == FileType::cubin) {
         if (image_kind(image) != ImageKind::cubin) {
             fail("it is no cubin; make one with nvcc -cubin");
         }
         return outline_cubin(image);
     }
-    if (type == FileType::ptx || type == FileType::cuda || (type == FileType::hip && target.starts_with("sm_"))) {
+    if (type == FileType::ptx || type == FileType::cuda || (type == FileType::hip && !is_amd_code(image))) {
         return outline_module(image, UINT32_MAX);
     }
     return std::nullopt;
@@ -73,7 +74,13 @@ NativeCode CodeStore::build(FileType type, const CompileRequest& request) {
         code.warnings = std::move(compiled.warnings);
     }
     try {
-        code.outline = outline_of(type, code.image, request.target);
+        code.outline = outline_of(type, code.image);
+        for (const GlobalOutline& global : code.outline ? code.outline->globals : std::vector<GlobalOutline>{}) {
+            code.variables[global.name] = global.size;
+        }
+        if ((type == FileType::hsaco || type == FileType::hip) && !code.outline) {
+            code.variables = read_code_object(unbundle(code.image)).variables;
+        }
     } catch (const Error& error) {
         fail("{}: {}", request.source.string(), error.what());
     }
@@ -111,27 +118,31 @@ NativeCode& CodeStore::code(const Entry& entry, const DispatchSpec& spec, const 
     return built_.at(key);
 }
 
-std::shared_ptr<const ModuleCode> CodeStore::module(NativeCode& code, std::span<const Resource> recorded) {
+std::vector<Resource> NativeCode::shared_globals(std::span<const Resource> recorded) const {
     std::vector<Resource> globals;
-    std::vector<ResourceId> ids;
-    for (const GlobalOutline& variable : code.outline ? code.outline->globals : std::vector<GlobalOutline>{}) {
-        for (const Resource& resource : recorded) {
-            if (resource.kind != ResourceKind::module_global || resource.name != variable.name) {
-                continue;
-            }
-            // The compiler numbers its own variables, such as $str, so equal names mean nothing.
-            if (variable.name.starts_with('$') || variable.name.starts_with("__unnamed")) {
-                continue;
-            }
-            if (resource.size != variable.size) {
-                fail(
-                    "the replacement's variable {} has {} bytes, and the recorded one {}; rename it, or set "
-                    "\"share_globals\" to false",
-                    variable.name, variable.size, resource.size);
-            }
-            globals.push_back(resource);
-            ids.push_back(resource.id);
+    for (const Resource& resource : recorded) {
+        const auto variable = variables.find(resource.name);
+        // The compiler numbers its own variables, such as $str, so equal names mean nothing.
+        if (resource.kind != ResourceKind::module_global || variable == variables.end() ||
+            resource.name.starts_with('$') || resource.name.starts_with("__unnamed")) {
+            continue;
         }
+        if (resource.size != variable->second) {
+            fail(
+                "the replacement's variable {} has {} bytes, and the recorded one {}; rename it, or set "
+                "\"share_globals\" to false",
+                resource.name, variable->second, resource.size);
+        }
+        globals.push_back(resource);
+    }
+    return globals;
+}
+
+std::shared_ptr<const ModuleCode> CodeStore::module(NativeCode& code, const std::vector<Resource>& globals) {
+    std::vector<ResourceId> ids;
+    ids.reserve(globals.size());
+    for (const Resource& global : globals) {
+        ids.push_back(global.id);
     }
     std::shared_ptr<const ModuleCode>& known = code.modules[ids];
     if (!known) {

@@ -13,10 +13,13 @@ struct NativeCode {
     Bytes image;
     std::string warnings;
     std::optional<ModuleOutline> outline;                                          // of PTX and cubins
+    std::map<std::string, std::uint64_t, std::less<>> variables;                   // with their sizes
     std::map<std::vector<ResourceId>, std::shared_ptr<const ModuleCode>> modules;  // by the globals that they share
 
     // The dispatch's entry point, or else the recorded kernel's name, as the module spells it. Throws Error.
     std::string entry_point(const DispatchSpec& spec, const std::string& recorded_kernel) const;
+    // The module globals that one of its variables is named like. Throws Error where their sizes differ.
+    std::vector<Resource> shared_globals(std::span<const Resource> recorded) const;
 };
 
 class CodeStore {
@@ -27,9 +30,8 @@ public:
     NativeCode& code(const Entry& entry, const DispatchSpec& spec, const std::string& kernel,
                      const std::string& target);
 
-    // A module in which the variables that are named like one of `recorded` stand for it. Throws Error where their
-    // sizes differ.
-    std::shared_ptr<const ModuleCode> module(NativeCode& code, std::span<const Resource> recorded);
+    // The module in which these recorded globals are its own variables.
+    std::shared_ptr<const ModuleCode> module(NativeCode& code, const std::vector<Resource>& globals);
 
     const std::set<std::filesystem::path>& files() const { return files_; }
 

@@ -48,6 +48,22 @@ void add_recorded_reach(const RecordedLaunch& recorded, Plan& plan) {
     }
 }
 
+void add_module(const std::shared_ptr<const ModuleCode>& module, Substitution& substitution) {
+    for (const std::shared_ptr<const ModuleCode>& other : substitution.modules) {
+        if (other == module) {
+            return;
+        }
+        for (const Resource& global : other->globals) {
+            if (std::find(module->globals.begin(), module->globals.end(), global) != module->globals.end()) {
+                fail(
+                    "two files of one entry declare the recorded variable {0}; hand global({0}) to them as an argument",
+                    global.name);
+            }
+        }
+    }
+    substitution.modules.push_back(module);
+}
+
 // What is common to every kind of engine, once the entry is known.
 class EntryEngine : public Engine {
 protected:
@@ -129,11 +145,17 @@ private:
         if (!code.warnings.empty()) {
             substitution.warnings.push_back(code.warnings);
         }
-        const auto module = store_.module(code, spec.share_globals ? recorded.resources : std::span<const Resource>{});
-        if (std::find(substitution.modules.begin(), substitution.modules.end(), module) == substitution.modules.end()) {
-            substitution.modules.push_back(module);
-        }
         Dispatch dispatch = plan_dispatch(spec, scope, backend, substitution.warnings);
+        std::vector<Resource> globals =
+            spec.share_globals ? code.shared_globals(recorded.resources) : std::vector<Resource>{};
+        // HIP has no recorded module, so it copies their bytes in and out.
+        if (backend == "hip" && dispatch.native) {
+            for (const Resource& global : std::exchange(globals, {})) {
+                dispatch.native->shared_globals.push_back({global.name, global.id});
+            }
+        }
+        const std::shared_ptr<const ModuleCode> module = store_.module(code, globals);
+        add_module(module, substitution);
         dispatch.module = module->id;
         dispatch.kernel = code.entry_point(spec, recorded.launch.kernel);
         // A HIP kernel's companions take the whole block, whatever it takes itself.

@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "formats/files.h"
+#include "replay/engine/describe.h"
 #include "replay/engine/sidecar.h"
 
 namespace d4r::replay::engine {
@@ -41,15 +42,6 @@ Node offset_list(const std::string& word, std::string_view after_colon = {}) {
         offsets.children.push_back(Node::of(whole_number(item.substr(0, colon), "an argument offset")));
     }
     return offsets;
-}
-
-std::string literal_pattern(std::string_view name) {
-    std::string pattern;
-    for (const char character : name) {
-        pattern += std::string_view(R"(\^$.|?*+()[{)").find(character) != std::string_view::npos ? "\\" : "";
-        pattern += character;
-    }
-    return pattern;
 }
 
 // NVIDIA's kernel for a stage, or a kernel that is named like the stage.
@@ -153,9 +145,11 @@ private:
                                    {"optional", Node::truth(true)},
                                    {"file", Node::of(words[2])},
                                    {"convention", Node::of("rr")},
-                                   {"subgroup_size", Node::of(whole_number(words[3], "a subgroup size"))},
                                    {"sites", Node::object({{"textures", offset_list(words[lists])},
                                                            {"surfaces", offset_list(words[lists + 1], "FORMAT")}})}});
+        if (const std::uint64_t subgroup = whole_number(words[3], "a subgroup size"); subgroup != 0) {
+            stage.set("subgroup_size", Node::of(subgroup));
+        }
         if (words[4] != "-") {
             stage.set("weights", Node::of(words[4]));
         }

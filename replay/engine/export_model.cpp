@@ -1,0 +1,406 @@
+// Gathers a model directory's files: weights, templates, compiled kernels, and the three lists that describe them.
+#include "replay/engine/export_model.h"
+
+#include "formats/files.h"
+#include "formats/module/image.h"
+#include "replay/engine/code.h"
+#include "replay/engine/dispatch.h"
+#include "replay/engine/loading.h"
+#include "replay/engine/matching.h"
+#include "replay/engine/model_stages.h"
+#include "replay/engine/rr_model.h"
+
+namespace d4r::replay {
+namespace engine {
+namespace {
+
+// What d4r's translator is told where a stage has no pointer to weights.
+constexpr std::uint32_t no_weights_argument = 9999;
+
+Bytes recorded_weights(const ArchiveReader& archive, const ModelStage& stage, const StageWeights& weights) {
+    const Content& content = stage.recorded.launch.resources[weights.resource - stage.recorded.resources.data()].before;
+    const std::vector<ChunkId> chunks = archive.chunks_of(content);
+    const std::uint64_t first = weights.offset / chunk_bytes;
+    Bytes bytes;
+    for (std::uint64_t index = first; index < chunk_count(weights.offset + weights.size); ++index) {
+        const std::size_t start = bytes.size();
+        bytes.resize(start + chunk_size(content.size, index));
+        archive.read_chunk(chunks.at(index), MutableByteView(bytes).subspan(start));
+    }
+    return copy_of(slice(ByteView(bytes), weights.offset - first * chunk_bytes, weights.size));
+}
+
+Node dimensions_node(Dimensions sides) {
+    return offsets_node({sides.x, sides.y, sides.z});
+}
+
+// The extra bindings of a shader that rr.txt and a sidecar can describe: pointers, then globals.
+struct RrExtras {
+    Offsets buffers;
+    Node globals = Node::array();
+};
+
+std::optional<RrExtras> rr_extras(const Entry& entry) {
+    const DispatchSpec& spec = entry.dispatches.front();
+    if (entry.dispatches.size() != 1 || entry.run.size() != 1 || spec.convention != Convention::rr || spec.arguments ||
+        spec.bindings || !spec.grid.empty() || !spec.push_constants.empty() || !spec.constants.empty() ||
+        spec.weights.size() > 1 || !(spec.entry.empty() || spec.entry == "main")) {
+        return std::nullopt;
+    }
+    RrExtras extras;
+    for (const Node& item : spec.extra_bindings ? spec.source.at("extra_bindings").items() : std::vector<Node>{}) {
+        const std::size_t open = item.spelling.find('(');
+        const std::string inside = item.spelling.substr(open + 1, item.spelling.find(')') - open - 1);
+        const auto offset = static_cast<std::uint32_t>(std::strtoul(inside.c_str(), nullptr, 10));
+        if (item.spelling == text("global({})", inside)) {
+            extras.globals.children.push_back(Node::of(inside));
+        } else if (item.spelling == text("pointer({})", offset) && extras.globals.children.empty()) {
+            extras.buffers.push_back(offset);
+        } else {
+            return std::nullopt;
+        }
+    }
+    return extras;
+}
+
+class ModelWriter {
+public:
+    ModelWriter(const ArchiveReader& archive, const ExportRequest& request)
+        : request_(request), code_(archive), store_(request.cache_folder), frame_(find_stages(code_, request)) {
+        if (!request.engine.empty()) {
+            manifest_ = manifest_at(request.engine);
+            if (!manifest_) {
+                fail("--engine {}: a folder of code objects is compiled already; name a manifest", request.engine);
+            }
+        }
+    }
+
+    ExportedModel write() {
+        result_.frame = frame_.frame;
+        result_.stages = frame_.stages.size();
+        const Manifest none;
+        Matcher matcher(manifest_ ? *manifest_ : none, code_);
+        for (std::size_t first = 0; first < frame_.stages.size();) {
+            const Entry* entry =
+                matcher.match(window_over(code_.archive(), std::span(frame_.launches).subspan(first))).entry;
+            entry = entry != nullptr && !entry->fallback && can_compile(*entry) ? entry : nullptr;
+            const auto stages = std::span(frame_.stages).subspan(first, entry != nullptr ? entry->run.size() : 1);
+            add_stages(stages, entry);
+            first += stages.size();
+        }
+        add_text("engine.json", document_text(Node::object({{"kernels", entries_}})));
+        add_text("model.json",
+                 document_text(Node::object(
+                     {{"schema", Node::of(1)}, {"frame", Node::of(frame_.frame)}, {"stages", descriptions_}})));
+        if (frame_.preset != 0) {
+            add_rr_txt();
+        }
+
+        const std::filesystem::path folder = request_.folder;
+        std::error_code error;
+        if (!request_.overwrite && exists(folder, error) && !is_empty(folder, error)) {
+            fail("{} is not empty; name another folder, or pass --overwrite", request_.folder);
+        }
+        create_directories(folder, error);
+        for (const auto& [name, contents] : files_) {
+            write_file(folder / name, contents());
+        }
+        return result_;
+    }
+
+private:
+    void add_file(const std::string& name, Bytes contents) {
+        files_[name] = [kept = std::move(contents)] { return kept; };
+    }
+    void add_text(const std::string& name, const std::string& contents) { add_file(name, copy_of(bytes_of(contents))); }
+
+    bool can_compile(const Entry& entry) {
+        const auto lacks_target = [](const DispatchSpec& spec) {
+            return spec.type == FileType::hip && spec.target.empty();
+        };
+        if (std::none_of(entry.dispatches.begin(), entry.dispatches.end(), lacks_target)) {
+            return true;
+        }
+        result_.warnings.push_back(text("{} is HIP source with no \"target\", so it was not compiled", entry.name));
+        return false;
+    }
+
+    // A file of the engine's own, under a name that nothing else has.
+    Node copied(const std::filesystem::path& path) {
+        const auto [place, is_new] =
+            copies_.try_emplace(path, text("data{}-{}", copies_.size(), path.filename().string()));
+        if (is_new) {
+            add_file(place->second, read_file(path));
+        }
+        return Node::of(place->second);
+    }
+
+    Node weights_of(const ModelStage& stage, const Entry* entry, const DispatchSpec* spec) {
+        Node list = Node::array();
+        const auto add = [&list](std::uint32_t argument, const Node& file) {
+            list.children.push_back(Node::object({{"argument", Node::of(argument)}, {"file", file}}));
+        };
+        if (spec != nullptr && !spec->weights.empty()) {
+            for (const WeightsSpec& weights : spec->weights) {
+                add(weights.argument, copied(entry->locate(weights.file, stage.recorded.launch.kernel)));
+            }
+            return list;
+        }
+        for (const StageWeights& weights : stage.weights) {
+            // With RR, other weights than those at binding 1 may be reached through the arena.
+            if (spec == nullptr || spec->convention != Convention::rr || weights.argument == spec->weights_argument) {
+                add(weights.argument, Node::of(weights.file));
+            }
+        }
+        return list;
+    }
+
+    Node compiled_dispatch(const Entry& entry, const DispatchSpec& spec, const ModelStage& stage,
+                           const std::string& stem) {
+        const std::string& kernel = stage.recorded.launch.kernel;
+        const NativeCode& code = store_.code(entry, spec, kernel, text("sm_{}", code_.compute_capability()));
+        const std::string file = stem + (spec.is_shader()               ? ".spv"
+                                         : spec.type == FileType::cubin ? ".cubin"
+                                         : code.outline                 ? ".ptx"
+                                                                        : ".hsaco");
+        add_file(file, code.image);
+        Node dispatch = Node::object({{"file", Node::of(file)}});
+        for (const Node& member : spec.source.members()) {
+            const std::set<std::string_view> dropped = {"file", "includes", "defines", "options", "target", "weights"};
+            if (!dropped.contains(member.key) && !(member.key == "sites" && member.children.empty())) {
+                dispatch.set(member.key, member);
+            }
+        }
+        if (const Node weights = weights_of(stage, &entry, &spec); !weights.children.empty()) {
+            dispatch.set("weights", weights);
+        }
+        return dispatch;
+    }
+
+    // Fills `exported`, and returns the names of its code's files.
+    Node take_entry(const Entry& entry, std::span<const ModelStage> stages, const std::string& stem, Node& exported) {
+        Node files = Node::array();
+        Node dispatches = Node::array();
+        for (const DispatchSpec& spec : entry.dispatches) {
+            const std::string name =
+                entry.dispatches.size() == 1 ? stem : text("{}.{}", stem, files.children.size() + 1);
+            dispatches.children.push_back(compiled_dispatch(entry, spec, stages[spec.launch - 1], name));
+            files.children.push_back(dispatches.children.back().at("file"));
+        }
+        if (entry.dispatches.size() == 1 && !entry.dispatches[0].when) {
+            for (const Node& member : dispatches.children[0].members()) {
+                exported.set(member.key, member);
+            }
+        } else {
+            exported.set("dispatches", dispatches);
+        }
+        for (const char* key : {"buffers", "outputs", "types", "ignore", "gate"}) {
+            if (const Node* member = entry.source.find(key)) {
+                Node copy = *member;
+                for (Node& buffer : copy.children) {
+                    if (copy.key == "buffers" && buffer.kind == Node::Kind::object && buffer.find("file") != nullptr) {
+                        buffer.set("file",
+                                   copied(entry.locate(buffer.at("file").spelling, stages[0].recorded.launch.kernel)));
+                    }
+                }
+                exported.set(key, copy);
+            }
+        }
+        return files;
+    }
+
+    // A stage without a shader runs its recorded code, with the exported weights.
+    void take_recorded_code(const ModelStage& stage, Node& exported) {
+        const ModuleId module = stage.recorded.launch.module;
+        const std::vector<std::string>& ptx = code_.ptx(module);
+        std::string file = text("module{}.ptx", raw(module));
+        if (ptx.size() == 1) {
+            add_text(file, ptx.front());
+        } else if (std::optional<Bytes> cubin = cubin_for(code_.image(module), code_.compute_capability())) {
+            file = text("module{}.cubin", raw(module));
+            add_file(file, std::move(*cubin));
+        } else {
+            exported.set("fallback", Node::of("it has no shader yet, and its recorded code is in several pieces"));
+            return;
+        }
+        exported.set("file", Node::of(file));
+        if (!stage.weights.empty()) {
+            exported.set("weights", weights_of(stage, nullptr, nullptr));
+        }
+    }
+
+    void add_stages(std::span<const ModelStage> stages, const Entry* entry) {
+        const ModelStage& first = stages.front();
+        Node run = Node::array();
+        for (const ModelStage& stage : stages) {
+            run.children.push_back(Node::of(literal_pattern(stage.recorded.launch.kernel)));
+        }
+        Node exported = stages.size() == 1 ? Node::object({{"match", run.children[0]}}) : Node::object({{"run", run}});
+        if (first.occurrence != 0) {
+            exported.set("when", Node::of(text("occurrence == {}", first.occurrence)));
+        }
+        const std::optional<RrExtras> extras = entry != nullptr ? rr_extras(*entry) : std::nullopt;
+        Node shaders = Node::array();
+        if (entry == nullptr) {
+            take_recorded_code(first, exported);
+            result_.without_shader.push_back(first.name);
+        } else if (first.is_mapped && !extras) {
+            // rr.txt must not take it for a shader of its own convention.
+            shaders = take_entry(*entry, stages, first.name + ".engine", exported);
+            result_.warnings.push_back(text("rr.txt has no shader for {}: {} is not a lone shader of the rr convention",
+                                            first.name, entry->name));
+        } else {
+            shaders = take_entry(*entry, stages, first.name, exported);
+        }
+        entries_.children.push_back(exported);
+        for (const ModelStage& stage : stages) {
+            const DispatchSpec* spec = extras ? &entry->dispatches.front() : nullptr;
+            const std::uint32_t weights_argument = spec != nullptr          ? spec->weights_argument.value_or(0)
+                                                   : !stage.weights.empty() ? stage.weights.front().argument
+                                                                            : no_weights_argument;
+            const ArgumentSites sites =
+                spec != nullptr ? likely_sites(stage.recorded, code_, spec->sites, Convention::rr) : stage.sites;
+            add_file(stage.name + ".args", normalized_arguments(stage.recorded, sites, weights_argument));
+            describe(stage, sites, weights_argument, shaders);
+            if (stage.is_mapped) {
+                const Node* weights = spec != nullptr ? exported.find("weights") : nullptr;
+                const std::string file = weights != nullptr ? weights->children.at(0).at("file").spelling
+                                         : spec == nullptr && !stage.weights.empty() ? stage.weights.front().file
+                                                                                     : "-";
+                add_rr_stage(stage, sites, weights_argument, file, spec, extras);
+            }
+        }
+    }
+
+    void describe(const ModelStage& stage, const ArgumentSites& sites, std::uint32_t weights_argument,
+                  const Node& shaders) {
+        const RecordedLaunch& recorded = stage.recorded;
+        Node weights = Node::array();
+        for (const StageWeights& found : stage.weights) {
+            files_[found.file] = [this, &stage, &found] { return recorded_weights(code_.archive(), stage, found); };
+            result_.weight_bytes += found.size;
+            weights.children.push_back(Node::object({{"argument", Node::of(found.argument)},
+                                                     {"file", Node::of(found.file)},
+                                                     {"bytes", Node::of(found.size)}}));
+        }
+        Node pointers = Node::array();
+        const Resource* arena = arena_of(recorded, sites.addresses, weights_argument);
+        for (const std::uint32_t offset : sites.addresses) {
+            if (const Resource* target = recorded.target(offset)) {
+                pointers.children.push_back(
+                    Node::object({{"argument", Node::of(offset)},
+                                  {"resource", Node::of(raw(target->id))},
+                                  {"offset", Node::of(recorded.word(offset) - raw(target->address))},
+                                  {"in_arena", Node::truth(target == arena && offset != weights_argument)}}));
+            }
+        }
+        const auto images = [&](const Offsets& offsets, ObjectKind kind) {
+            Node list = Node::array();
+            for (const std::uint32_t offset : offsets) {
+                const ImageObject* object = recorded.object(offset, kind);
+                list.children.push_back(
+                    Node::object({{"argument", Node::of(offset)},
+                                  {"format", object != nullptr ? Node::of(glsl_format(object)) : Node{}},
+                                  {"description", Node::of(image_text(object))}}));
+            }
+            return list;
+        };
+        descriptions_.children.push_back(Node::object({{"name", Node::of(stage.name)},
+                                                       {"kernel", Node::of(recorded.launch.kernel)},
+                                                       {"grid", dimensions_node(recorded.launch.shape.grid)},
+                                                       {"block", dimensions_node(recorded.launch.shape.block)},
+                                                       {"shaders", shaders},
+                                                       {"template", Node::of(stage.name + ".args")},
+                                                       {"weights", weights},
+                                                       {"pointers", pointers},
+                                                       {"textures", images(sites.textures, ObjectKind::texture)},
+                                                       {"surfaces", images(sites.surfaces, ObjectKind::surface)}}));
+    }
+
+    void add_rr_stage(const ModelStage& stage, const ArgumentSites& sites, std::uint32_t weights_argument,
+                      std::string weights_file, const DispatchSpec* spec, const std::optional<RrExtras>& given) {
+        const RecordedLaunch& recorded = stage.recorded;
+        const auto listed = [](const std::string& items) { return items.empty() ? "-" : items; };
+        RrExtras extras = given.value_or(RrExtras{});
+        const Resource* arena = arena_of(recorded, sites.addresses, weights_argument);
+        std::string pointers;
+        for (const std::uint32_t offset : sites.addresses) {
+            const Resource* target = offset != weights_argument ? recorded.target(offset) : nullptr;
+            if (target != nullptr && target == arena) {
+                constexpr double arena_units = 3152;
+                const auto start = static_cast<double>(recorded.word(offset) - raw(arena->address));
+                pointers += text("{}{}:{}", pointers.empty() ? "" : ",", offset,
+                                 start * arena_units / static_cast<double>(std::max<std::uint64_t>(arena->size, 1)));
+            } else if (target != nullptr && (spec == nullptr || !spec->extra_bindings)) {
+                extras.buffers.push_back(offset);
+            }
+        }
+        std::string surfaces;
+        Node surface_list = Node::array();
+        for (const std::uint32_t offset : sites.surfaces) {
+            const std::string format = glsl_format(recorded.object(offset, ObjectKind::surface));
+            surfaces += text("{}{}:{}", surfaces.empty() ? "" : ",", offset, format);
+            surface_list.children.push_back(Node::array({Node::of(offset), Node::of(format)}));
+        }
+        add_text(stage.name + ".json",
+                 document_text(Node::object({{"kernel", Node::of(recorded.launch.kernel)},
+                                             {"block", dimensions_node(recorded.launch.shape.block)},
+                                             {"textures", offsets_node(sites.textures)},
+                                             {"surfaces", surface_list},
+                                             {"buffers", offsets_node(extras.buffers)},
+                                             {"globals", extras.globals},
+                                             {"weights_argument", Node::of(weights_argument)}})));
+
+        // The first format has no way to say that a stage has no weights.
+        if (frame_.preset != 6 && weights_file == "-" && !has_offset(sites.addresses, weights_argument)) {
+            weights_file = text("weights-{}-none.bin", stage.name);
+            add_file(weights_file, Bytes(16));
+        }
+        const std::uint32_t subgroup = spec != nullptr && spec->subgroup_size != 0 ? spec->subgroup_size : 32;
+        const std::string images = text("{} {}", listed(offsets_text(sites.textures, ",")), listed(surfaces));
+        const std::string lists = frame_.preset == 6 ? text("{}.args {} {} {}", stage.name, images,
+                                                            listed(offsets_text(extras.buffers, ",")), listed(pointers))
+                                                     : images;
+        rr_lines_[stage.name] = text("stage {0} {0}.spv {1} {2} {3}{4}\n", stage.name, subgroup, weights_file, lists,
+                                     spec != nullptr && !spec->optimize ? " noopt" : "");
+    }
+
+    void add_rr_txt() {
+        std::string contents = text("D4RR000{}\npreset {}\n", frame_.preset == 6 ? 2 : 1, frame_.preset);
+        std::string missing;
+        for (const std::string_view name : rr_stage_names(frame_.preset)) {
+            contents += rr_lines_[std::string(name)];
+            missing += rr_lines_[std::string(name)].empty() ? text("{}, ", name) : "";
+        }
+        contents += rr_lines_["downp"];
+        for (const char* name : {"enc0", "hkpn"}) {
+            contents += frame_.preset != 6 && !rr_lines_[name].empty() ? text("template {0} {0}.args\n", name) : "";
+        }
+        add_text("rr.txt", contents);
+        result_.warnings.push_back(text("to run rr.txt in a game, d4r also needs {}{}",
+                                        missing.empty() ? "" : "the stages " + missing + "and ",
+                                        frame_.preset == 6 ? "its own exposure_f0.spv, exposure_f1.spv and enc0-aux.bin"
+                                                           : "its own exposure_rr0.spv and exposure_rr1.spv"));
+    }
+
+    const ExportRequest& request_;
+    RecordedCode code_;
+    CodeStore store_;
+    ModelFrame frame_;
+    std::optional<Manifest> manifest_;
+    ExportedModel result_;
+    Node entries_ = Node::array();
+    Node descriptions_ = Node::array();
+    std::map<std::string, std::string> rr_lines_;
+    std::map<std::filesystem::path, std::string> copies_;
+    std::map<std::string, std::function<Bytes()>> files_;  // Weights are read one file at a time.
+};
+
+}  // namespace
+}  // namespace engine
+
+ExportedModel export_model(const ArchiveReader& archive, const ExportRequest& request) {
+    return engine::ModelWriter(archive, request).write();
+}
+
+}  // namespace d4r::replay
