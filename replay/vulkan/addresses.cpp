@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "replay/gpu/sites.h"
+
 namespace d4r::replay::vulkan {
 
 DeviceResource& PlanResources::get(ResourceId id) const {
@@ -31,21 +33,13 @@ const DeviceResource* PlanResources::target_of(DeviceAddress address) const {
 
 Bytes PlanResources::patched(ByteView block, std::span<const Site> sites, const AddressLoads& loads,
                              std::string_view name) const {
-    Bytes result = copy_of(block);
-    for (const Site& site : sites) {
-        if (!fits_within(site.offset, sizeof(DeviceAddress), block.size())) {
-            refuse("offset {} is named as an address or a handle, but {} have {} bytes", site.offset, name,
-                   block.size());
-        }
-        const auto recorded = read_at<DeviceAddress>(block, site.offset);
-        if (site.kind == SiteKind::address && recorded != DeviceAddress{}) {
-            const DeviceResource* const target =
-                site.resource == ResourceId{} ? target_of(recorded) : &get(site.resource);
-            write_at(result, site.offset,
-                     target == nullptr ? DeviceAddress{}
-                                       : target->buffer().address() + (recorded - target->resource().address));
+    std::vector<gpu::Placement> placements;
+    for (const DeviceResource* each : resources_) {
+        if (each->resource().kind != ResourceKind::array) {
+            placements.push_back({&each->resource(), each->buffer().address()});
         }
     }
+    Bytes result = gpu::patch_sites(block, sites, placements, [](ObjectHandle recorded) { return recorded; });
     for (const std::uint64_t offset : loads.offsets) {
         const bool is_site = std::any_of(sites.begin(), sites.end(), [&](const Site& site) {
             return site.offset < offset + sizeof(DeviceAddress) && offset < site.offset + sizeof(DeviceAddress);
@@ -56,7 +50,7 @@ Bytes PlanResources::patched(ByteView block, std::span<const Site> sites, const 
         if (const DeviceResource* const target = target_of(read_at<DeviceAddress>(block, offset))) {
             refuse(
                 "the shader follows offset {} of {}, which points into {} but is not proven to be an address; "
-                "declare it as a pointer in the manifest",
+                "list it under \"sites\" in the manifest",
                 offset, name, name_of(target->resource()));
         }
     }

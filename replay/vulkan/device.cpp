@@ -100,7 +100,6 @@ Device::Device(PFN_vkGetInstanceProcAddr find, const std::string& wish)
                                             .flags = VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT,
                                             .queueFamilyIndex = family};
     pool_ = D4R_VK_CREATE(*this, CommandPool, pool_info);
-    fence_ = D4R_VK_CREATE(*this, Fence, VkFenceCreateInfo{VK_STRUCTURE_TYPE_FENCE_CREATE_INFO});
     const VkCommandBufferAllocateInfo buffer_info{
         .sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, .commandPool = pool_.get(), .commandBufferCount = 1};
     D4R_VK_CHECK(*this, vkAllocateCommandBuffers, device, &buffer_info, &commands_);
@@ -218,6 +217,10 @@ void Device::finish(std::chrono::milliseconds timeout) {
     D4R_VK_CHECK(*this, vkEndCommandBuffer, commands_);
     // Commands that are known to be invalid are not run.
     check_validation();
+    // Made late, because RADV without a GPU (RADV_FORCE_FAMILY) compiles shaders but has no fences.
+    if (fence_.get() == VK_NULL_HANDLE) {
+        fence_ = D4R_VK_CREATE(*this, Fence, VkFenceCreateInfo{VK_STRUCTURE_TYPE_FENCE_CREATE_INFO});
+    }
     VkFence fence = fence_.get();
     D4R_VK_CHECK(*this, vkResetFences, handle(), 1, &fence);
     const VkSubmitInfo submission{

@@ -83,7 +83,10 @@ KernelFigures figures_from(std::span<const Statistic> statistics, std::uint32_t 
             figures.shared_bytes = value;
         } else if (name == "Scratch size") {
             figures.spill_bytes = value / std::max(subgroup_size, 1U);
-        } else if (name == "Local Memory Size" || name == "SLM Size" || name.ends_with("scratchMemUsageInBytes")) {
+        } else if (name == "Local Memory Size") {
+            // NVIDIA's driver keeps something else in the upper half.
+            figures.spill_bytes = value & UINT32_MAX;
+        } else if (name == "SLM Size" || name.ends_with("scratchMemUsageInBytes")) {
             figures.spill_bytes = value;
         } else if (name == "Subgroups per SIMD") {
             figures.waves_per_simd = value;

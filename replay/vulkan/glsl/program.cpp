@@ -1,66 +1,21 @@
 // Runs glslang in a scratch folder, and reads what it leaves there.
 #include "replay/vulkan/glsl/program.h"
 
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-#include <cerrno>
 #include <utility>
 
 #include "formats/files.h"
+#include "formats/process.h"
 
 namespace d4r::replay::glsl {
 namespace {
 
-class TemporaryFolder {
-public:
-    TemporaryFolder() : path_(std::filesystem::temp_directory_path() / "d4r-glsl-XXXXXX") {
-        if (mkdtemp(path_.data()) == nullptr) {
-            fail("{}: {}; set TMPDIR to a folder that can be written", path_, std::strerror(errno));
-        }
+ProcessResult run_glslang(const std::vector<std::string>& command) {
+    ProcessResult run = run_process(command);
+    if (run.status == 126 || run.status == 127) {
+        fail("{}, which D4R_GLSLANG names, cannot be run", command[0]);
     }
-    ~TemporaryFolder() {
-        std::error_code ignored;
-        std::filesystem::remove_all(path_, ignored);
-    }
-    TemporaryFolder(const TemporaryFolder&) = delete;
-    TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-
-    std::string file(const char* name) const { return path_ + "/" + name; }
-
-private:
-    std::string path_;
-};
-
-struct ProgramRun {
-    bool succeeded = false;
-    std::string log;
-};
-
-ProgramRun run_program(std::vector<std::string> command, const TemporaryFolder& folder) {
-    const std::string log_path = folder.file("log");
-    std::vector<char*> arguments;
-    arguments.reserve(command.size() + 1);
-    for (std::string& word : command) {
-        arguments.push_back(word.data());
-    }
-    arguments.push_back(nullptr);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log_path.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600);
-    posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-    pid_t child = 0;
-    const int error = posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
-    posix_spawn_file_actions_destroy(&actions);
-    if (error != 0) {
-        fail("{}, which D4R_GLSLANG names, cannot be run: {}", command[0], std::strerror(error));
-    }
-    int status = -1;
-    while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
-    }
-    return {status == 0, std::string(characters_of(read_file(log_path)))};
+    run.output += run.errors;
+    return run;
 }
 
 // A make rule: the target, a colon, and the files, with backslashes before awkward characters and dollars doubled.
@@ -105,12 +60,12 @@ std::string tidy_log(std::string_view log) {
 }
 
 CompiledKernel compile_with_program(const std::string& program, const CompileRequest& request) {
-    const TemporaryFolder folder;
+    const ScratchFolder folder;
     std::vector<std::string> command{program,        std::string("-P") + include_extension,
                                      "--target-env", "vulkan1.3",
                                      "-S",           "comp",
-                                     "-o",           folder.file("shader.spv"),
-                                     "--depfile",    folder.file("rule")};
+                                     "-o",           folder / "shader.spv",
+                                     "--depfile",    folder / "rule"};
     for (const Define& define : request.defines) {
         command.push_back(text("-D{}={}", define.name, define.value));
     }
@@ -119,22 +74,22 @@ CompiledKernel compile_with_program(const std::string& program, const CompileReq
     }
     command.insert(command.end(), request.options.begin(), request.options.end());
     command.push_back(std::filesystem::absolute(request.source));
-    ProgramRun run = run_program(command, folder);
+    ProcessResult run = run_glslang(command);
     // glslang 12 takes no preamble, so there a shader enables #include itself.
-    if (!run.succeeded && run.log.find("Error: -P#") != std::string::npos) {
+    if (run.status != 0 && run.output.find("Error: -P#") != std::string::npos) {
         command.erase(command.begin() + 1);
-        run = run_program(command, folder);
+        run = run_glslang(command);
     }
-    const std::string messages = tidy_log(run.log);
-    if (!run.succeeded) {
-        fail("{}", messages.empty() ? text("{}: {} failed: {}", request.source.string(), program, run.log) : messages);
+    const std::string messages = tidy_log(run.output);
+    if (run.status != 0) {
+        fail("{}",
+             messages.empty() ? text("{}: {} failed: {}", request.source.string(), program, run.output) : messages);
     }
-    return {read_file(folder.file("shader.spv")), files_in_rule(characters_of(read_file(folder.file("rule")))),
-            messages};
+    return {read_file(folder / "shader.spv"), files_in_rule(characters_of(read_file(folder / "rule"))), messages};
 }
 
 std::string version_of_program(const std::string& program) {
-    const std::string log = run_program({program, "--version"}, TemporaryFolder()).log;
+    const std::string log = run_glslang({program, "--version"}).output;
     return log.substr(0, log.find('\n'));
 }
 

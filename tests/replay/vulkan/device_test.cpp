@@ -173,11 +173,70 @@ VULKAN_TEST(UsesFloat8AndMaximalReconvergenceOrNamesTheLack) {
     check("reconvergence", "VK_KHR_shader_maximal_reconvergence", {1, 3});
 }
 
+// A table that no register file holds, and 4096 shared bytes.
+Dispatch spilling_dispatch(Rig& rig) {
+    Dispatch spilling = rig.dispatch(R"(
+        layout(local_size_x = 64) in;
+        layout(binding = 0) buffer Arguments { uint count; uint found; };
+        shared uint passed[1024];
+        void main() {
+            uint table[1024];
+            for (uint index = 0; index < count; ++index) {
+                table[index] = index * gl_LocalInvocationIndex;
+            }
+            passed[gl_LocalInvocationIndex] = table[found];
+            barrier();
+            found = passed[count];
+        })",
+                                     {{0, BindingKind::arguments}});
+    spilling.arguments = Bytes(8);
+    return spilling;
+}
+
+KernelFigures figures_of(Rig& rig, const Dispatch& dispatch) {
+    const Plan plan = rig.plan({dispatch});
+    rig.backend->prepare(plan);
+    return rig.backend->figures(plan).at(0);
+}
+
+VULKAN_TEST(ReportsSpillsIfTheDriverDoes) {
+    const KernelFigures figures = figures_of(rig, spilling_dispatch(rig));
+    EXPECT_EQ(figures.shared_bytes, 4096U);
+    if (device_of(rig).features().has_extension(VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME)) {
+        EXPECT_THAT(figures.spill_bytes, testing::Optional(testing::AllOf(testing::Ge(4096U), testing::Lt(8192U))));
+    } else {
+        EXPECT_EQ(figures.spill_bytes, std::nullopt);
+    }
+}
+
+// RADV can compile for a GPU that is not there.
+TEST(VulkanFigures, ComeFromRadvForEachSubgroupSize) {
+    unsetenv("VK_INSTANCE_LAYERS");
+    setenv("RADV_FORCE_FAMILY", "gfx1100", 1);
+    std::unique_ptr<Backend> backend;
+    const std::string trouble = message_of<Error>([&] { backend = make_vulkan_backend({.device = "RADV"}); });
+    unsetenv("RADV_FORCE_FAMILY");
+    if (!backend) {
+        GTEST_SKIP() << trouble;
+    }
+    Rig rig(std::move(backend));
+    Dispatch spilling = spilling_dispatch(rig);
+    for (const std::uint32_t size : {32, 64}) {
+        spilling.native->subgroup_size = size;
+        const KernelFigures figures = figures_of(rig, spilling);
+        EXPECT_GT(figures.registers, 0U);
+        EXPECT_GT(figures.scalar_registers, 0U);
+        EXPECT_GT(figures.waves_per_simd, 0U);
+        EXPECT_EQ(figures.shared_bytes, 4096U);
+        EXPECT_THAT(figures.spill_bytes, testing::Optional(testing::AllOf(testing::Ge(4096U), testing::Lt(8192U))));
+    }
+}
+
 TEST(VulkanFigures, AreReadFromEachDriversNames) {
     const Statistic radv[] = {{"SGPRs", 106},     {"VGPRs", 256},         {"Spilled VGPRs", 9},
                               {"LDS size", 4096}, {"Scratch size", 2048}, {"Subgroups per SIMD", 5}};
     EXPECT_EQ(figures_from(radv, 32), (KernelFigures{256, 106, 4096, 64, 5}));
-    const Statistic nvidia[] = {{"Register Count", 40}, {"Binary Size", 999}, {"Local Memory Size", 24}};
+    const Statistic nvidia[] = {{"Register Count", 40}, {"Binary Size", 999}, {"Local Memory Size", 0x10'0000'0018}};
     EXPECT_EQ(figures_from(nvidia, 32), (KernelFigures{.registers = 40, .spill_bytes = 24}));
 }
 
