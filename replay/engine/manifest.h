@@ -139,7 +139,4 @@ Manifest manifest_from(const Node& root, const std::filesystem::path& path, int 
 // The same, naming the file too.
 Manifest read_manifest(const std::filesystem::path& path, int depth = 0);
 
-// The keys that an object may have, by its name under $defs in the schema; "manifest" is the outermost.
-const std::map<std::string_view, std::vector<std::string_view>>& manifest_keys();
-
 }  // namespace d4r::replay::engine

@@ -105,7 +105,7 @@ public:
     std::string source() const {
         const Launch& launch = recorded_.launch;
         const std::string heading = text(
-            "// Replaces {}. In launch {} it ran as {} blocks of {} threads, with the values noted below.\n"
+            "// Replaces {}. In launch {} its grid was {} and its block {}, with the values noted below.\n"
             "// The types of plain values are guessed from their bits.\n",
             short_name(launch.kernel, 40), launch.index, dimensions_text(launch.shape.grid),
             dimensions_text(launch.shape.block));

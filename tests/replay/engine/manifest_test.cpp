@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "replay/engine/manifest_keys.h"
 #include "tests/replay/engine/fixture.h"
 
 namespace d4r::replay::engine {

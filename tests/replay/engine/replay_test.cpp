@@ -1,4 +1,5 @@
 // Engines as a user runs them: PTX, cubins and CUDA source on each driver, shaders on Vulkan, scaffolds and models.
+#include "replay/hip/compiler.h"
 #include "replay/nvrtc/nvrtc.h"
 #include "tests/replay/engine/fixture.h"
 
@@ -80,6 +81,8 @@ TEST_P(OnEachBackend, CompilesCudaSource) {
     if (const std::string problem = message_of(cuda_compiler_identity); problem != "no error") {
         GTEST_SKIP() << problem;
     }
+    ASSERT_THAT(replay({"--scaffold", "weigh", "--backend", "cuda"}), ExitsWith(0));
+    EXPECT_THAT(replay_with({}), ExitsWith(1));
     write("all.CU", cuda_source);
     write("headers/step.h", "#define STEP ONE\n");
     write("engine.json",
@@ -192,6 +195,52 @@ TEST_F(EngineTest, AnExportedModelReplaysFromItsOwnWeights) {
                 ExitsWith(0));
     EXPECT_FALSE(exists(folder / "other/weights-weigh.bin"));
     EXPECT_EQ(read_file(path("other/weights-raise.bin")), test::bytes_from(Words32{6, 10}));
+}
+
+TEST_F(EngineTest, AnExportKeepsRunsAndTheEnginesOwnFiles) {
+    write("recorded.ptx", recorded_ptx());
+    write("own/lower.bin", test::bytes_from(Words32{2, 4, 6, 8}));
+    write_entries(R"x({"run": ["weigh", "raise"], "file": "recorded.ptx",
+        "buffers": {"lower": {"file": "own/lower.bin"}, "raised": {"size": 16}},
+        "dispatches": [{"entry": "raise", "arguments": ["buffer(lower)", "buffer(raised)"]},
+                       {"arguments": ["buffer(raised)", {"recorded": 8, "size": 12}]}, {"launch": 2}]})x");
+    ASSERT_THAT(
+        run("d4r-archive", {"export-model", path("run.d4r"), "-o", path("model"), "--engine", path("engine.json")}),
+        ExitsWith(0));
+    remove_all(folder / "own");
+    EXPECT_THAT(replay({"--backend", "cpu", "--require-native"}, "model"), ExitsWith(0));
+}
+
+TEST_F(EngineTest, EachLaunchOfARepeatedKernelGetsItsOwnWeights) {
+    test::Recording recording(path("run.d4r"), recorded_ptx());
+    const ResourceId target = recording.buffer(Bytes(4));
+    for (const std::uint32_t weight : {5, 9}) {
+        const ResourceId source = recording.buffer(test::bytes_from(Words32{weight}));
+        recording.launch("raise", {{source}, {target, test::bytes_from(Words32{weight + 1})}});
+    }
+    recording.writer.finish();
+    ASSERT_THAT(run("d4r-archive", {"export-model", path("run.d4r"), "-o", path("model")}), ExitsWith(0));
+    EXPECT_EQ(read_file(path("model/weights-raise_2.bin")), test::bytes_from(Words32{9}));
+    EXPECT_THAT(replay({"--backend", "cpu", "--require-native"}, "model"), ExitsWith(0));
+}
+
+TEST_F(EngineTest, AHipScaffoldCompilesToAFolderOfCodeObjects) {
+    write("probe.hip", "#include <hip/hip_runtime.h>\nextern \"C\" __global__ void probe() {}\n");
+    const std::string problem = message_of([&] { compile_hip({.source = path("probe.hip"), .target = "gfx1101"}); });
+    if (problem != "no error") {
+        GTEST_SKIP() << problem;
+    }
+    ASSERT_THAT(replay({"--scaffold", "paint", "--backend", "hip"}), ExitsWith(0));
+    std::string manifest = contents("engine.json");
+    write("engine.json", manifest.insert(1, R"("defaults": {"target": "gfx1101"},)"));
+    ASSERT_THAT(
+        run("d4r-archive", {"export-model", path("run.d4r"), "-o", path("model"), "--engine", path("engine.json")}),
+        ExitsWith(0));
+    write("native/paint.hsaco", read_file(path("model/paint.hsaco")));
+    const std::unique_ptr<Engine> engine = load("native");
+    EXPECT_TRUE(engine->unmatched_entries().empty());
+    EXPECT_THAT(substitute(*engine, 4, "hip").plan.dispatches.at(0).native.value_or(NativeSettings{}).sites,
+                ElementsAre(Site{8, SiteKind::address, arena_id}, Site{0, SiteKind::surface}));
 }
 
 TEST_F(EngineOnVulkan, AnExportedRrTxtLoadsBack) {
