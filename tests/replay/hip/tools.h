@@ -5,6 +5,7 @@
 
 #include "formats/files.h"
 #include "replay/hip/compiler.h"
+#include "tests/support/gpu.h"
 #include "tests/support/paths.h"
 
 namespace d4r::test {
@@ -29,7 +30,7 @@ inline std::string missing_nvidia_platform() {
     if (!std::filesystem::exists(build_path("lib/d4r/hip/nvidia.so"))) {
         return "built without HIP's NVIDIA platform; ./run gpu-test installs what it needs";
     }
-    return std::filesystem::exists("/dev/nvidiactl") ? "" : "no NVIDIA GPU";
+    return has_nvidia_gpu() ? "" : "no NVIDIA GPU";
 }
 
 #define D4R_SKIP_IF(missing)                                     \

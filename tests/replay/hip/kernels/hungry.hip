@@ -1,17 +1,17 @@
 // Kernels that take known amounts of registers, shared memory and private memory.
 #define QUOTE(text) #text
 #define REGISTER(number) "v" QUOTE(number)
-#define KERNEL(name, last_vgpr, lds, threads, scratch)                                                       \
+#define KERNEL(name, last_vgpr, lds, threads, scratch)                                                      \
     extern "C" __attribute__((global, amdgpu_flat_work_group_size(threads, threads))) void name(int* out) { \
-        __attribute__((shared)) volatile int shared[lds / 4];                                                \
-        const unsigned thread = __builtin_amdgcn_workitem_id_x();                                            \
-        shared[thread] = *out;                                                                               \
-        if constexpr (scratch != 0) {                                                                        \
-            volatile int own[scratch / 4 + 1];                                                               \
-            own[thread] = 1;                                                                                 \
-            *out = own[*out];                                                                                \
-        }                                                                                                    \
-        asm volatile("" ::: REGISTER(last_vgpr));                                                            \
+        __attribute__((shared)) volatile int shared[lds / 4];                                               \
+        const unsigned thread = __builtin_amdgcn_workitem_id_x();                                           \
+        shared[thread] = *out;                                                                              \
+        if constexpr (scratch != 0) {                                                                       \
+            volatile int own[scratch / 4 + 1];                                                              \
+            own[thread] = 1;                                                                                \
+            *out = own[*out];                                                                               \
+        }                                                                                                   \
+        asm volatile("" ::: REGISTER(last_vgpr));                                                           \
     }
 
 KERNEL(light, 7, 256, 32, 0)

@@ -50,8 +50,10 @@ __global__ void layer_prep(LayerArguments arguments) {
 #endif
 
 // Bit K of POSTS makes layer_postK.
-#define POST(number) \
-    __global__ void layer_post##number(LayerArguments arguments) { note(arguments, number); }
+#define POST(number)                                               \
+    __global__ void layer_post##number(LayerArguments arguments) { \
+        note(arguments, number);                                   \
+    }
 #if POSTS & 2
 POST(1)
 #endif
@@ -62,6 +64,11 @@ POST(2)
 POST(3)
 #endif
 #if POSTS & 16
-POST(4) POST(5) POST(6) POST(7) POST(8) POST(9)
+POST(4)
+POST(5)
+POST(6)
+POST(7)
+POST(8)
+POST(9)
 #endif
 }
