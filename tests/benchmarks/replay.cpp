@@ -37,6 +37,8 @@ void write_noise(const std::string& path, std::uint64_t frames) {
         recording.launch("mark", {{target, test::bytes_from<std::uint64_t>({words[0]})}, {source}});
     }
     recording.writer.finish();
+    // Else the system would still be writing it out while it is timed.
+    test::run_process({"sync", path});
 }
 
 // The replay has to pass with 64 MiB of data and stacks, whatever the archive's size.
@@ -61,7 +63,7 @@ void replay_last_launch(benchmark::State& state) {
     }
     state.counters["archive GB"] = static_cast<double>(std::filesystem::file_size(path)) / 1e9;
 }
-BENCHMARK(replay_last_launch)->Arg(1)->Arg(625)->UseRealTime()->Apply(best_of_several);
+BENCHMARK(replay_last_launch)->Arg(1)->Arg(625)->UseRealTime()->Apply(best_of_several)->Repetitions(25);
 
 // What each of the later frames adds to a run, which leaves out starting the driver and compiling the kernels.
 void replay_frame_on_gpu(benchmark::State& state) {
