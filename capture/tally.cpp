@@ -2,6 +2,7 @@
 #include "capture/tally.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -16,10 +17,25 @@ std::filesystem::path tally_path(const std::filesystem::path& run_folder, std::s
     return run_folder / text("tally-{}", ordinal);
 }
 
+// Null on failure; the process then prints its own summary. Writing first takes the space, so no store can fault.
+Tally* map_tally(int file) {
+    const std::array<std::byte, sizeof(Tally)> zeros{};
+    if (write(file, zeros.data(), zeros.size()) != static_cast<ssize_t>(zeros.size())) {
+        return nullptr;
+    }
+    void* memory = mmap(nullptr, sizeof(Tally), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    return memory == MAP_FAILED ? nullptr : static_cast<Tally*>(memory);
+}
+
+bool is_device(const std::filesystem::path& path) {
+    std::error_code ignored;
+    return std::filesystem::is_character_file(path, ignored);
+}
+
 }  // namespace
 
 std::filesystem::path archive_path(const std::filesystem::path& output, unsigned ordinal) {
-    if (ordinal == 1) {
+    if (ordinal == 1 || is_device(output)) {
         return output;
     }
     return output.parent_path() / text("{}.{}{}", output.stem().string(), ordinal, output.extension().string());
@@ -40,12 +56,17 @@ ArchiveClaim::ArchiveClaim(const std::filesystem::path& output) {
     const char* run_folder = std::getenv(run_folder_variable);
     // A container may hide the folder, and a process may outlive it.
     const bool is_shared = run_folder != nullptr && access(run_folder, W_OK) == 0;
+    if (!is_shared && is_device(output)) {
+        path_ = output;
+        return;
+    }
     for (unsigned ordinal = 1;; ++ordinal) {
         path_ = archive_path(output, ordinal);
         const std::filesystem::path claim = is_shared ? tally_path(run_folder, ordinal) : path_;
-        const int file = open(claim.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        const int file = open(claim.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
         if (file >= 0) {
-            tally_file_ = is_shared ? file : (close(file), -1);
+            shared_tally_ = is_shared ? map_tally(file) : nullptr;
+            close(file);
             return;
         }
         if (errno != EEXIST) {
@@ -56,14 +77,13 @@ ArchiveClaim::ArchiveClaim(const std::filesystem::path& output) {
 
 ArchiveClaim::~ArchiveClaim() {
     if (is_watched()) {
-        close(tally_file_);
+        munmap(shared_tally_, sizeof(Tally));
     }
 }
 
 void ArchiveClaim::publish(const Tally& tally) const {
     if (is_watched()) {
-        // A lost tally costs only the summary line.
-        [[maybe_unused]] const auto written = pwrite(tally_file_, &tally, sizeof tally, 0);
+        *shared_tally_ = tally;
     }
 }
 

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <filesystem>
+#include <string>
 #include <vector>
 
 namespace d4r::capture {
@@ -15,7 +17,7 @@ struct Tally {
     bool is_complete = false;
 };
 
-// "run.d4r" for the first process to record, then "run.2.d4r" and so on.
+// "run.d4r" for the first process to record, then "run.2.d4r" and so on. A device, such as /dev/null, serves them all.
 std::filesystem::path archive_path(const std::filesystem::path& output, unsigned ordinal);
 
 // "4 frames, 56 launches, 12.3 MB, 1.2 s: run.d4r"
@@ -34,12 +36,13 @@ public:
 
     const std::filesystem::path& path() const { return path_; }
     // Whether d4r-capture will print the summary.
-    bool is_watched() const { return tally_file_ >= 0; }
+    bool is_watched() const { return shared_tally_ != nullptr; }
     void publish(const Tally& tally) const;
 
 private:
     std::filesystem::path path_;
-    int tally_file_ = -1;
+    // A mapping, because the program may close a descriptor and give its number to a file of its own.
+    Tally* shared_tally_ = nullptr;
 };
 
 // In the order of the archives' ordinals.

@@ -10,6 +10,20 @@ CUresult destroy_context(const DriverCall& call, CUcontext context) {
     return session == nullptr ? call.forward() : session->end_context(context, call.forward, [] { return true; });
 }
 
+// PyCUDA ends its contexts this way. The context must be current, and is popped if this was its last use.
+CUresult detach_context(const DriverCall& call, CUcontext context) {
+    const HookScope scope;
+    Session* session = scope.session();
+    if (session == nullptr) {
+        return call.forward();
+    }
+    return session->end_context(context, call.forward, [&] {
+        CUdevice device = 0;
+        return session->current_context() != context ||
+               D4R_CALL(session->driver, cuCtxGetDevice, &device) == CUDA_ERROR_CONTEXT_IS_DESTROYED;
+    });
+}
+
 bool is_primary_context_active(const Driver& driver, CUdevice device) {
     unsigned flags = 0;
     int active = 0;
@@ -42,6 +56,7 @@ std::vector<Hook> context_hooks() {
     return {
         D4R_HOOK(cuCtxDestroy, destroy_context(call, arguments...)),
         D4R_HOOK(cuCtxDestroy_v2, destroy_context(call, arguments...)),
+        D4R_HOOK(cuCtxDetach, detach_context(call, arguments...)),
         D4R_HOOK(cuDevicePrimaryCtxRelease, release_primary_context(call, arguments...)),
         D4R_HOOK(cuDevicePrimaryCtxRelease_v2, release_primary_context(call, arguments...)),
         D4R_HOOK(cuDevicePrimaryCtxReset, release_primary_context(call, arguments...)),

@@ -37,9 +37,13 @@ Session* session_of_process() noexcept {
     return process_session;
 }
 
-void end_session() noexcept {
+Session* session_to_finish() {
     // Inside a hook, this is a signal handler's exit, and what was being recorded is lost.
-    if (Session* session = process_session; session != nullptr && session_process == getpid() && !is_inside_hook) {
+    return session_process == getpid() && !is_inside_hook ? process_session.load() : nullptr;
+}
+
+void end_session() noexcept {
+    if (Session* session = session_to_finish()) {
         try {
             session->end_process();
         } catch (const std::exception& error) {
@@ -59,6 +63,7 @@ void end_session() noexcept {
 
 HookScope::HookScope() noexcept : is_outermost_(!is_inside_hook) {
     is_inside_hook = true;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state_);
     if (is_outermost_) {
         session_ = session_of_process();
     }
@@ -66,6 +71,7 @@ HookScope::HookScope() noexcept : is_outermost_(!is_inside_hook) {
 
 HookScope::~HookScope() {
     is_inside_hook = !is_outermost_;
+    pthread_setcancelstate(cancel_state_, nullptr);
 }
 
 Session* HookScope::recording_session() const {
@@ -78,6 +84,12 @@ void finish_archive_at_exit() {
         registered_for != process && registered_for.exchange(process) != process) {
         std::atexit(end_session);
         std::at_quick_exit(end_session);
+    }
+}
+
+void finish_archive_before_exec() noexcept {
+    if (Session* session = session_to_finish()) {
+        session->journal.finish();
     }
 }
 

@@ -6,7 +6,7 @@
 namespace d4r::capture {
 
 // Marks the thread as being inside a hook. A driver that calls its own exported symbols reaches the hooks again; the
-// inner call is then only forwarded.
+// inner call is then only forwarded. pthread_cancel waits for the hook's end, since no hook can be unwound.
 class HookScope {
 public:
     HookScope() noexcept;
@@ -21,12 +21,16 @@ public:
 
 private:
     bool is_outermost_;
+    int cancel_state_ = 0;
     Session* session_ = nullptr;
 };
 
 // To be called before anything is recorded, and after the driver has set up its own exit handlers: this one must run
 // first, while the driver still works.
 void finish_archive_at_exit();
+
+// Recording goes on if the exec fails.
+void finish_archive_before_exec() noexcept;
 
 // Marks the archive incomplete, from outside a hook.
 void note_gap(const std::string& reason) noexcept;

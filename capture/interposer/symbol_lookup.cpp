@@ -50,8 +50,10 @@ void* look_up_driver_symbol(void* library, const char* symbol) noexcept {
     }
     if (!is_own && !is_driver_imposed() && found != driver->address(*entry_point)) {
         if (launches_kernels(*entry_point)) {
-            report(
-                text("the program has opened a second driver; only launches through {} are recorded", driver->path()));
+            note_gap(
+                text("the program opened a second driver, and only launches through {} are recorded; "
+                     "--driver makes one stand in for both",
+                     driver->path()));
         }
         return found;
     }

@@ -95,6 +95,16 @@ CUdeviceptr RecordingContext::bounce_buffer(std::uint64_t stream_number) {
     return buffer;
 }
 
+bool RecordingContext::owns(CUdeviceptr address) {
+    const auto is_in_slab = [address](const Slab& slab) {
+        return address - reinterpret_cast<CUdeviceptr>(slab.bytes.data()) < slab.bytes.size();
+    };
+    const auto is_in_bounce_buffer = [address](const auto& entry) { return address - entry.second < bounce_bytes; };
+    const std::lock_guard lock(mutex_);
+    return std::any_of(slabs_.begin(), slabs_.end(), is_in_slab) ||
+           std::any_of(bounce_buffers_.begin(), bounce_buffers_.end(), is_in_bounce_buffer);
+}
+
 GraphSafeScope::GraphSafeScope(const Driver& driver)
     : driver_(driver), exchanged_(D4R_CALL(driver, cuThreadExchangeStreamCaptureMode, &mode_) == CUDA_SUCCESS) {}
 

@@ -30,6 +30,8 @@ public:
 
     void give_back(CUevent event);
     void give_back(MutableByteView staging);
+    // Whether the address is in staging memory or a bounce buffer.
+    bool owns(CUdeviceptr address);
     std::uint64_t staged_bytes() const { return staged_bytes_; }
 
     // Held shared by threads other than the program's callers while they use the context's objects, and exclusively

@@ -1,6 +1,7 @@
 // The journal's thread, and the waits for it.
 #include "capture/recorder/journal.h"
 
+#include <cfenv>
 #include <csignal>
 #include <thread>
 
@@ -51,6 +52,7 @@ void Journal::finish() {
 }
 
 void Journal::run() {
+    std::fesetenv(FE_DFL_ENV);  // A thread inherits the floating-point traps that the program has turned on.
     const GraphSafeScope graph_safe(driver_);
     std::unique_lock lock(mutex_);
     while (true) {

@@ -9,19 +9,23 @@ namespace {
 // Beyond this much unwritten staging, the program waits for the journal.
 constexpr std::uint64_t comfortable_backlog = 512 << 20;
 
-Bytes argument_block_from_extra(void** extra) {
+// Nothing if the list names no block.
+std::optional<Bytes> argument_block_from_extra(void** extra) {
     const void* block = nullptr;
     const std::size_t* size = nullptr;
-    for (; extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
+    for (; extra != nullptr && extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
         if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) {
             block = extra[1];
         } else if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE) {
             size = static_cast<const std::size_t*>(extra[1]);
         }
     }
+    if (block == nullptr || size == nullptr) {
+        return std::nullopt;
+    }
     constexpr std::size_t largest_block = 32 << 10;
-    if (block == nullptr || size == nullptr || *size > largest_block) {
-        return {};
+    if (*size > largest_block) {
+        fail("its arguments are missing: {} bytes are more than CUDA allows", *size);
     }
     return copy_of({static_cast<const std::byte*>(block), *size});
 }
@@ -173,6 +177,7 @@ private:
 
     void describe_arguments(KnownKernel* kernel) {
         Launch& launch = pending_->launch;
+        std::optional<Bytes> block = argument_block_from_extra(call_.extra);
         try {
             if (kernel == nullptr) {
                 fail("the driver did not hand out its handle through any known call");
@@ -180,12 +185,12 @@ private:
             launch.parameters =
                 session_.modules.parameters_of(*kernel, call_.kernel, context().device().compute_capability);
         } catch (const Error& error) {
-            if (call_.extra == nullptr && call_.parameters != nullptr) {
+            if (!block && call_.parameters != nullptr) {
                 mark(text("its arguments are missing: {}", error.what()));
             }
         }
-        launch.arguments = call_.extra != nullptr ? argument_block_from_extra(call_.extra)
-                                                  : argument_block_from_pointers(call_.parameters, launch.parameters);
+        launch.arguments =
+            block ? std::move(*block) : argument_block_from_pointers(call_.parameters, launch.parameters);
         if (!launch.parameters.empty() &&
             launch.parameters.back().offset + launch.parameters.back().size > launch.arguments.size()) {
             launch.parameters.clear();  // The program passed less than the kernel declares.

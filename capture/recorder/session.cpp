@@ -1,6 +1,8 @@
 // Streams, contexts and the end of the process, as the recorder follows them.
 #include "capture/recorder/session.h"
 
+#include <algorithm>
+
 namespace d4r::capture {
 
 Session::Session(const Driver& real_driver, Settings chosen_settings)
@@ -54,6 +56,11 @@ ResourcePointer Session::find_buffer(CUdeviceptr address) {
     std::size_t size = 0;
     if (address == 0 || D4R_CALL(driver, cuMemGetAddressRange_v2, &base, &size, address) != CUDA_SUCCESS ||
         address - base >= size || resources.overlaps(DeviceAddress{base}, size)) {
+        return nullptr;
+    }
+    // A stale pointer of the program's can lead into memory that the recorder has been given since.
+    if (std::any_of(contexts_.begin(), contexts_.end(),
+                    [address](const auto& entry) { return entry.second && entry.second->owns(address); })) {
         return nullptr;
     }
     unsigned memory_type = CU_MEMORYTYPE_DEVICE;

@@ -2,6 +2,7 @@
 #include "capture/recorder/snapshot.h"
 
 #include <algorithm>
+#include <thread>
 
 namespace d4r::capture {
 namespace {
@@ -35,6 +36,19 @@ Copy level_copy(const LiveResource& array, std::uint32_t level, MutableByteView 
     return copy;
 }
 
+// A synchronous copy runs in the legacy stream, which waits for every blocking stream, held or not. It is only asked:
+// an event recorded in it would make those streams wait for each other.
+bool legacy_stream_falls_idle(const Driver& driver) {
+    const auto deadline = std::chrono::steady_clock::now() + idle_patience;
+    while (D4R_CALL(driver, cuStreamQuery, nullptr) == CUDA_ERROR_NOT_READY) {
+        if (std::chrono::steady_clock::now() > deadline) {
+            return false;
+        }
+        std::this_thread::sleep_for(std::chrono::microseconds(100));
+    }
+    return true;
+}
+
 void copy_array(const LiveResource& array, MutableByteView staging, const Stream& stream,
                 const std::function<bool()>& stream_has_caught_up) {
     const Driver& driver = stream.context->driver();
@@ -51,10 +65,10 @@ void copy_array(const LiveResource& array, MutableByteView staging, const Stream
         const CUresult result = D4R_CALL(driver, cuMemcpy2DAsync_v2, &copy, stream.handle);
         if (result != CUDA_ERROR_NOT_SUPPORTED) {
             driver.check(EntryPoint::cuMemcpy2DAsync_v2, result);
-        } else if (stream_has_caught_up()) {
+        } else if (stream_has_caught_up() && (stream.handle == nullptr || legacy_stream_falls_idle(driver))) {
             D4R_CHECK(driver, cuMemcpy2D_v2, &copy);
         } else {
-            fail("the stream was held by a wait, and this driver copies arrays only synchronously");
+            fail("a stream was held by a wait, and this driver copies arrays only synchronously");
         }
     }
 }

@@ -10,8 +10,6 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
-// With nothing running for this long, a stream is taken to be waiting for something that the program has yet to do.
-constexpr auto idle_patience = 500ms;
 // A kernel that runs for this long may be spinning until later work releases it.
 constexpr auto running_patience = 20s;
 

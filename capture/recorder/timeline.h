@@ -12,6 +12,9 @@
 
 namespace d4r::capture {
 
+// With nothing running for this long, a stream is taken to be waiting for something that the program has yet to do.
+inline constexpr std::chrono::milliseconds idle_patience{500};
+
 struct Stream {
     std::shared_ptr<RecordingContext> context;
     CUstream handle = nullptr;  // as the symbols without _ptsz take it

@@ -1,16 +1,14 @@
 // Appends records in one sequence, so that a file cut anywhere holds everything that its launches refer to.
 #include "formats/archive/writer.h"
 
-#include <fcntl.h>
-#include <sys/uio.h>
-#include <unistd.h>
-
+#include <algorithm>
 #include <atomic>
-#include <cerrno>
+#include <mutex>
 #include <unordered_set>
 
 #include "formats/archive/codec.h"
 #include "formats/archive/index.h"
+#include "formats/archive/output_file.h"
 
 namespace d4r {
 
@@ -21,15 +19,10 @@ struct ArchiveWriter::State {
     static constexpr std::size_t buffer_bytes = 16 << 10;
     static constexpr std::size_t page_entries = 1024;
 
-    explicit State(const std::filesystem::path& file)
-        : path(file), descriptor(open(file.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
-        if (descriptor < 0) {
-            fail("cannot write {}: {}", path, std::strerror(errno));
-        }
+    explicit State(const std::filesystem::path& name) try : path(name), file(name) {
+    } catch (const Error& error) {
+        fail("cannot write {}: {}", name.string(), error.what());
     }
-    ~State() { close(descriptor); }
-    State(const State&) = delete;
-    State& operator=(const State&) = delete;
 
     bool has_chunk(ChunkId id) {
         const std::lock_guard lock(chunks_mutex);
@@ -88,20 +81,18 @@ struct ArchiveWriter::State {
 
     void flush(ByteView more = {}) {
         ByteView waiting = buffer;
-        while (!waiting.empty() || !more.empty()) {
-            const std::array<iovec, 2> parts = {{{const_cast<std::byte*>(waiting.data()), waiting.size()},
-                                                 {const_cast<std::byte*>(more.data()), more.size()}}};
-            const ssize_t count = writev(descriptor, parts.data(), parts.size());
-            if (count > 0) {
-                const std::size_t from_buffer = std::min<std::size_t>(count, waiting.size());
+        try {
+            while (!waiting.empty() || !more.empty()) {
+                const std::size_t count = file.append(waiting, more);
+                const std::size_t from_buffer = std::min(count, waiting.size());
                 waiting = waiting.subspan(from_buffer);
                 more = more.subspan(count - from_buffer);
                 written += count;
-            } else if (count == 0 || errno != EINTR) {
-                failure = std::strerror(count == 0 ? ENOSPC : errno);
-                check_sound();
             }
+        } catch (const Error& error) {
+            failure = error.what();
         }
+        check_sound();
         buffer.clear();
     }
 
@@ -112,11 +103,11 @@ struct ArchiveWriter::State {
     }
 
     const std::string path;
-    const int descriptor;
     archive::CodecPool codecs;
     std::atomic<std::uint64_t> written = 0;
 
     std::mutex file_mutex;
+    archive::OutputFile file;
     Bytes buffer = archive::file_header();
     std::uint64_t size = archive::file_header_bytes;  // with the buffer
     archive::IndexTables tables;

@@ -62,6 +62,16 @@ CUresult cuCtxDestroy_v2(CUcontext handle) {
     });
 }
 
+// Without cuCtxAttach, a context has only the one use that this ends.
+CUresult cuCtxDetach(CUcontext handle) {
+    CUcontext current = nullptr;
+    const CUresult result = cuCtxGetCurrent(&current);
+    if (result != CUDA_SUCCESS) {
+        return result;
+    }
+    return handle == current ? cuCtxDestroy_v2(handle) : CUDA_ERROR_INVALID_CONTEXT;
+}
+
 CUresult cuCtxPushCurrent_v2(CUcontext handle) {
     return serve([&](Call& call) {
         require(handle != nullptr);

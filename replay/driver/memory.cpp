@@ -13,7 +13,7 @@
 namespace d4r::software {
 namespace {
 
-// Far from where Linux and the sanitizers put anything.
+// Far from where Linux and AddressSanitizer put anything.
 constexpr std::uint64_t usual_first_address = 0x2000'0000'0000;
 constexpr std::uint64_t address_limit = std::uint64_t{1} << 47;
 constexpr std::uint64_t largest_small_allocation = page_bytes / 2;
@@ -113,7 +113,13 @@ std::uint64_t Memory::take_addresses(std::uint64_t size, std::uint64_t alignment
             stride *= 2;
         }
     }
-    throw Status{CUDA_ERROR_OUT_OF_MEMORY};
+    // ThreadSanitizer keeps nearly all addresses for itself, so the system is left to choose.
+    void* spare = mmap(nullptr, size + alignment, PROT_NONE, lazy_anonymous, -1, 0);
+    require(spare != MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY);
+    munmap(spare, size + alignment);
+    address = round_up(reinterpret_cast<std::uint64_t>(spare), alignment);
+    require(take_exactly(address, size), CUDA_ERROR_OUT_OF_MEMORY);
+    return address;
 }
 
 void Memory::give_back_addresses(std::uint64_t address) {

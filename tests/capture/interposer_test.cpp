@@ -49,6 +49,12 @@ TEST(Interposer, ANamedDriverStandsInForTheOneThatAProgramOpens) {
     EXPECT_EQ(run.archive().launch_count(), 2U);
 }
 
+TEST(Interposer, ASecondDriverMakesTheArchiveIncomplete) {
+    const CapturedRun run("system", {loader(), "second", driver_library_for("cpu"), zluda_profile()});
+    EXPECT_EQ(run.archive().launch_count(), 2U);
+    EXPECT_THAT(run.archive().gaps(), testing::ElementsAre(HasSubstr("second driver")));
+}
+
 TEST(Interposer, CanBeTheLibraryThatAProgramIsPointedAt) {
     const ScratchFolder folder;
     const Words environment{"D4R_CAPTURE_DRIVER=" + zluda_profile(), "D4R_CAPTURE_OUTPUT=" + folder / "game.d4r"};
@@ -75,7 +81,8 @@ TEST(Interposer, OtherLookupsAnswerAsTheyDoWithoutIt) {
 }
 
 TEST(Interposer, ExportsTheDriversSymbolsAndNeedsOnlyTheCLibrary) {
-    std::set<std::string> expected{"dlsym", "_exit", "_Exit"};
+    std::set<std::string> expected{"dlsym", "_exit",  "_Exit",    "execl",  "execle",  "execlp",
+                                   "execv", "execve", "execveat", "execvp", "execvpe", "fexecve"};
     for (const EntryPointInfo& entry : entry_points()) {
         expected.insert(entry.symbol);
     }

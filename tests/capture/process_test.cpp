@@ -1,5 +1,6 @@
 // Workers, exits and failures: the program goes on, and the archive keeps what is whole.
 #include "capture/settings.h"
+#include "capture/tally.h"
 #include "formats/files.h"
 #include "tests/capture/captured_run.h"
 
@@ -17,6 +18,31 @@ TEST_P(Capture, LaunchesFromAnExitHandlerAreRecorded) {
 
 TEST_P(Capture, RecordingGoesOnAfterAContextHasEnded) {
     record("contexts").expect_faithful(6);
+}
+
+TEST_P(Capture, DetachingEndsAContextToo) {
+    record("detaches").expect_faithful(2);
+}
+
+TEST_P(Capture, AnExecFinishesTheArchiveAndAFailedOneLetsItGoOn) {
+    const CapturedRun run = record("replaces_itself");
+    run.expect_faithful(21);
+    EXPECT_EQ(run.result().output, "with many words\n");
+    EXPECT_EQ(ArchiveReader(run.path("run.2.d4r")).launch_count(), 3U);
+}
+
+TEST_P(Capture, WhatAProgramPrintsToClosedStreamsStaysOutOfTheArchive) {
+    record("closes_its_output").expect_faithful(6);
+}
+
+TEST(CaptureProcess, AProgramThatReusesEveryDescriptorKeepsItsFilesAndItsArchive) {
+    const CapturedRun run("cpu", scenario("closes_descriptors"));
+    run.expect_faithful(7);
+    EXPECT_THAT(run.result().errors, HasSubstr("7 launches"));
+}
+
+TEST(CaptureProcess, AThreadIsNotCancelledInsideAHook) {
+    CapturedRun("cpu", scenario("cancels_a_thread")).expect_faithful(11);
 }
 
 TEST_P(Capture, EachProcessThatLaunchesWritesItsOwnArchive) {
@@ -68,6 +94,42 @@ TEST(CaptureCommand, ExitsWithTheProgramsStatus) {
     EXPECT_EQ(CapturedRun("cpu", {"no-such-program"}).result().status, 127);
 }
 
+TEST(CaptureCommand, KeepsTheStatusWhereChildrenAreIgnored) {
+    EXPECT_EQ(run_process({"env", "--ignore-signal=CHLD", build_path("bin/d4r-capture"), "sh", "-c", "exit 7"}).status,
+              7);
+}
+
+TEST(CaptureCommand, RunsAScriptThatNamesNoInterpreter) {
+    const ScratchFolder folder;
+    const std::string script = folder / "play é";
+    write_file(script, bytes_of("cd / && exec \"$@\"\n"));
+    std::filesystem::permissions(script, std::filesystem::perms::owner_all);
+    const Words program = scenario("no_synchronize");
+    const ProcessResult result = run_process({"-C", folder.path(), "TMPDIR=.", build_path("bin/d4r-capture"),
+                                              "--driver", "cpu", script, program[0], program[1]});
+    EXPECT_EQ(result.status, 0) << result.errors;
+    EXPECT_EQ(ArchiveReader(folder / "run.d4r").launch_count(), 3U);
+}
+
+TEST(CaptureCommand, AProgramThatOutlivesItsLauncherIsStillRecorded) {
+    const ScratchFolder folder;
+    const Words program = scenario("no_synchronize");
+    // The program starts once d4r-capture has ended, and cat ends when the program has.
+    const char* launcher = R"((while kill -0 $PPID 2>/dev/null; do sleep 0.01; done; exec "$0" "$1") &)";
+    const ProcessResult result =
+        run_process({"sh", "-c", R"("$@" | cat)", "sh", build_path("bin/d4r-capture"), "-o", folder / "run.d4r",
+                     "--driver", "cpu", "sh", "-c", launcher, program[0], program[1]},
+                    {"TMPDIR=" + folder.path().string()});
+    EXPECT_THAT(result.errors, HasSubstr("has left processes running"));
+    const ArchiveReader archive(folder / "run.d4r");
+    EXPECT_EQ(archive.launch_count(), 3U);
+    EXPECT_THAT(archive.gaps(), testing::IsEmpty());
+}
+
+TEST(CaptureCommand, ADeviceIsNotNumbered) {
+    EXPECT_EQ(capture::archive_path("/dev/null", 2), "/dev/null");
+}
+
 TEST(CaptureCommand, AProgramThatLaunchesNothingOverwritesNothing) {
     const ScratchFolder folder;
     write_file(folder / "run.d4r", bytes_of("earlier"));
@@ -103,6 +165,7 @@ TEST(CaptureCommand, BadOptionsAreNamedBeforeTheProgramStarts) {
         {{"--max-reach", "lots"}, "--max-reach"},
         {{"--driver", "/no/such/libcuda.so"}, "/no/such/libcuda.so"},
         {{"-o", "/no/such/folder/run.d4r"}, "cannot write /no/such/folder/run.d4r"},
+        {{"-o", "/bin/sh/run.d4r"}, "Not a directory"},
     };
     for (const auto& [options, message] : cases) {
         const ProcessResult result =

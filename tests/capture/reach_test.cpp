@@ -34,6 +34,12 @@ TEST_P(Capture, ALaunchOverTheReachLimitIsMarked) {
     EXPECT_NE(run.replay("cpu").status, 0);
 }
 
+TEST_P(Capture, AStalePointerNeverReachesTheRecordersOwnMemory) {
+    const CapturedRun run = record("stale_pointers");
+    run.expect_faithful(2);
+    EXPECT_THAT(run.launches().at(1).resources, testing::IsEmpty());
+}
+
 TEST_P(Capture, RecordsModuleGlobals) {
     const CapturedRun run = record("globals");
     run.expect_faithful(3);
@@ -98,6 +104,12 @@ TEST(CaptureOnZluda, RecordsImagesWithNoQueriesAndNoAsynchronousCopies) {
     expect_images(run);
     EXPECT_EQ(run.archive().provenance().driver_kind, DriverKind::zluda);
     EXPECT_GT(raw(run.launches().at(0).objects.at(1).handle), 1U << 20) << "its surface handles are pointers";
+}
+
+TEST(CaptureOnZluda, ASynchronousCopyNeverWaitsForAnotherHeldStream) {
+    const CapturedRun run(zluda_profile(), scenario("image_beside_held_stream"));
+    EXPECT_EQ(run.result().status, 0) << run.result().errors;
+    EXPECT_THAT(run.launches().at(0).flaws.at(0).reason, testing::HasSubstr("copies arrays only synchronously"));
 }
 
 TEST_P(Capture, RecordsVolumesMipLevelsAndBufferTexturesThroughHandlesInMemory) {

@@ -115,7 +115,11 @@ int main(int argument_count, char** arguments) {
     }
     void* library = dlopen(arguments[2], RTLD_NOW | RTLD_LOCAL);
     program::require(library != nullptr, "dlopen");
-    if (argument_count == 3) {
+    if (std::string_view(arguments[1]) == "second") {
+        program::through_dlsym(library);
+        program::require(dlsym(dlopen(arguments[3], RTLD_NOW | RTLD_LOCAL), "cuLaunchKernel") != nullptr,
+                         "a second driver");
+    } else if (argument_count == 3) {
         program::through_dlsym(library);
     } else {
         program::through_proc_address(library, std::atoi(arguments[3]));

@@ -1,8 +1,10 @@
 // Scenarios for the ways in which processes and contexts begin and end.
+#include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
 #include <filesystem>
 
@@ -92,6 +94,74 @@ void exit_status() {
     std::exit(7);
 }
 
+// As a daemon does: it closes what it did not open, and its own files then get those numbers. The driver's descriptors
+// would go too, so this is for the software driver.
+void closes_descriptors() {
+    queue_launches(5);
+    let_the_recorder_catch_up();
+    constexpr int descriptor_count = 1000;
+    std::FILE* const own = std::tmpfile();
+    for (int descriptor = STDERR_FILENO + 1; descriptor < descriptor_count; ++descriptor) {
+        dup2(fileno(own), descriptor);
+    }
+    print_buffer(queue_launches(2));
+    let_the_recorder_catch_up();
+    std::printf("%ld bytes in its own file\n", lseek(fileno(own), 0, SEEK_END));
+}
+
+void closes_its_output() {
+    start();
+    close(STDOUT_FILENO);
+    close(STDERR_FILENO);
+    queue_launches(5);
+    let_the_recorder_catch_up();
+    std::fputs("to nobody", stderr);
+    print_buffer(queue_launches(1));
+}
+
+void replaces_itself() {
+    queue_launches(1);
+    execlp("no-such-program", "no-such-program", nullptr);
+    queue_launches(20);
+    execl("/bin/sh", "sh", "-c", R"(echo "$@" && exec "$0" no_synchronize)", path_of("scenarios").c_str(), "with",
+          "many", "words", nullptr);
+}
+
+void detaches() {
+    CHECK(cuInit(0));
+    for (int round = 0; round < 2; ++round) {
+        CUcontext context = nullptr;
+        CUdeviceptr values = 0;
+        constexpr std::size_t slow_to_store = 32 << 20;
+        CHECK(cuCtxCreate_v2(&context, 0, 0));
+        CHECK(cuMemAlloc(&values, slow_to_store));
+        CHECK(cuMemsetD8(values, 1, slow_to_store));
+        launch(load_kernel("advance"), every_word, nullptr, values);
+        print_buffer(values);
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+        CHECK(cuCtxDetach(context));
+#pragma GCC diagnostic pop
+    }
+}
+
+// The request is pending during the launch, which must not be where the thread ends.
+void cancels_a_thread() {
+    const auto work = [](void* /*nothing*/) -> void* {
+        const CUdeviceptr values = queue_launches(1);
+        CUfunction advance = load_kernel("advance");
+        pthread_cancel(pthread_self());
+        for (int round = 0; round < 10; ++round) {
+            launch(advance, every_word, nullptr, values);
+        }
+        pthread_testcancel();
+        std::abort();
+    };
+    pthread_t thread{};
+    pthread_create(&thread, nullptr, work, nullptr);
+    pthread_join(thread, nullptr);
+}
+
 }  // namespace
 
 Scenarios process_scenarios() {
@@ -101,6 +171,11 @@ Scenarios process_scenarios() {
             {"killed_later", killed_later},
             {"contexts", contexts},
             {"launch_at_exit", launch_at_exit},
+            {"closes_descriptors", closes_descriptors},
+            {"closes_its_output", closes_its_output},
+            {"replaces_itself", replaces_itself},
+            {"detaches", detaches},
+            {"cancels_a_thread", cancels_a_thread},
             {"exit_status", exit_status},
             {"many_launches", [] { print_buffer(queue_launches(400)); }}};
 }

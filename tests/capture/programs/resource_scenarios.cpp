@@ -1,4 +1,6 @@
 // Scenarios for what a launch can reach.
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -147,6 +149,32 @@ void images() {
     CHECK(cuCtxDestroy(context));
 }
 
+// One stream is held behind the interposer's back, as HIP does it, while another launches on an array.
+void image_beside_held_stream() {
+    CUcontext context = nullptr;
+    CHECK(cuInit(0));
+    CHECK(cuCtxCreate_v2(&context, 0, 0));
+    CUfunction ignore = load_kernel("ignore");
+    CUarray array = filled_array({5, 3, 0, CU_AD_FORMAT_UNSIGNED_INT8, 4, 0}, 4);
+    const CUtexObject texture = texture_over(storage_of(array), 0, CU_TR_ADDRESS_MODE_CLAMP);
+    std::array<CUstream, 2> streams{};
+    for (CUstream& stream : streams) {
+        CHECK(cuStreamCreate(&stream, CU_STREAM_DEFAULT));
+    }
+    void* flags = nullptr;
+    CHECK(cuMemHostAlloc(&flags, 8, CU_MEMHOSTALLOC_DEVICEMAP));
+    std::memset(flags, 0, 8);
+
+    void* parameter = &flags;
+    auto* const plain_dlsym = reinterpret_cast<decltype(dlsym)*>(dlvsym(RTLD_DEFAULT, "dlsym", "GLIBC_2.2.5"));
+    auto* const launch_unseen = reinterpret_cast<decltype(cuLaunchKernel)*>(
+        plain_dlsym(dlopen(std::getenv("D4R_CAPTURE_DRIVER"), RTLD_NOW), "cuLaunchKernel"));
+    CHECK(launch_unseen(load_kernel("rendezvous"), 1, 1, 1, 1, 1, 1, 0, streams[0], &parameter, nullptr));
+    launch(ignore, {1, 1}, streams[1], texture, texture);
+    static_cast<volatile std::uint32_t*>(flags)[1] = 1;
+    CHECK(cuCtxSynchronize());
+}
+
 // A volume, a mipmapped array and a texture over a buffer, all reached through handles in memory.
 void image_geometries() {
     start();
@@ -172,11 +200,37 @@ void image_geometries() {
     print_buffer(output);
 }
 
+// Argument blocks keep pointers that the kernel no longer uses, and the recorder's own memory gets freed addresses.
+void stale_pointers() {
+    start();
+    CUfunction scale = load_kernel("scale");
+    void* values = nullptr;
+    void* freed_host = nullptr;
+    CUdeviceptr freed_device = 0;
+    CHECK(cuMemHostAlloc(&values, buffer_bytes, CU_MEMHOSTALLOC_DEVICEMAP));
+    std::memcpy(values, words(1).data(), buffer_bytes);
+    CHECK(cuMemHostAlloc(&freed_host, 4 << 20, 0));
+    CHECK(cuMemAlloc(&freed_device, 2 << 20));
+    CUfunction ignore = load_kernel("ignore");
+    CHECK(cuMemFreeHost(freed_host));
+    CHECK(cuMemFree(freed_device));
+    launch(scale, every_word, nullptr, values, 1U, values, values);
+    launch(ignore, every_word, nullptr, freed_host, freed_device);
+    CHECK(cuCtxSynchronize());
+    print_digest(values, buffer_bytes);
+}
+
 }  // namespace
 
 Scenarios resource_scenarios() {
-    return {{"pointers", pointers},     {"globals", globals}, {"host_memory", host_memory},
-            {"allocators", allocators}, {"images", images},   {"image_geometries", image_geometries}};
+    return {{"image_beside_held_stream", image_beside_held_stream},
+            {"stale_pointers", stale_pointers},
+            {"pointers", pointers},
+            {"globals", globals},
+            {"host_memory", host_memory},
+            {"allocators", allocators},
+            {"images", images},
+            {"image_geometries", image_geometries}};
 }
 
 }  // namespace program

@@ -405,6 +405,15 @@ TEST_F(Archive, TakesRecordsFromManyThreadsAndAfterItWasFinished) {
     EXPECT_THAT(ArchiveReader(path).gaps(), ElementsAre("a graph"));
 }
 
+TEST_F(Archive, AWriterStopsWhenAnotherTakesItsFile) {
+    ArchiveWriter first(path);
+    Launch launch = start(first);
+    step(first, launch);
+    write_small_archive();
+    EXPECT_THAT(error_of([&] { step(first, launch); }), testing::HasSubstr("something else is writing to it"));
+    EXPECT_THAT(verify_archive(path).damage, IsEmpty());
+}
+
 TEST_F(Archive, AFailedWriteNamesItsCauseAndKeepsTheWholeLaunches) {
     ArchiveWriter writer(path);
     Launch launch = start(writer);
