@@ -1,4 +1,4 @@
-// The special-function unit's tables, as generate_tables.cmake takes them from the CPU executor. Do not edit.
+// The special-function unit's tables, as generate_tables.py takes them from the CPU executor. Do not edit.
 #ifndef PORT_SPECIAL_TABLES_H
 #define PORT_SPECIAL_TABLES_H
 
@@ -10,6 +10,19 @@ struct TableRow {
 
 // clang-format off
 const int rcp_bias = 4046;
+const int rsqrt_bias = 16383;
+const int ex2_bias = 8072;
+const int lg2_bias = 3348;
+
+#ifdef TABLE_BINDING
+// The manifest binds special_tables.bin here.
+layout(binding = TABLE_BINDING) readonly buffer SpecialTables {
+    TableRow rcp_rows[128];
+    TableRow rsqrt_rows[128];
+    TableRow ex2_rows[64];
+    TableRow lg2_rows[64];
+};
+#else
 TABLE TableRow rcp_rows[128] = {
     { 67108864, -65534,    2026}, { 66588642, -64522,    1978}, { 66076422, -63533,    1932},
     { 65572021, -62567,    1890}, { 65075262, -61622,    1846}, { 64585976, -60699,    1804},
@@ -55,8 +68,6 @@ TABLE TableRow rcp_rows[128] = {
     { 34222849, -17043,     270}, { 34087044, -16908,     266}, { 33952313, -16775,     264},
     { 33818641, -16643,     262}, { 33686019, -16513,     260},
 };
-
-const int rsqrt_bias = 16383;
 TABLE TableRow rsqrt_rows[128] = {
     { 67108862, -65531,    3016}, { 66590638, -64024,    2900}, { 66084240, -62575,    2792},
     { 65589220, -61179,    2688}, { 65105161, -59835,    2592}, { 64631662, -58539,    2500},
@@ -102,8 +113,6 @@ TABLE TableRow rsqrt_rows[128] = {
     { 34229641, -17393,     420}, { 34091339, -17183,     412}, { 33954698, -16977,     404},
     { 33819688, -16775,     396}, { 33686280, -16578,     388},
 };
-
-const int ex2_bias = 8072;
 TABLE TableRow ex2_rows[64] = {
     { 67108871,  90852,    1976}, { 67839637,  91840,    2004}, { 68578365,  92840,    2024},
     { 69325131,  93852,    2044}, { 70080037,  94872,    2072}, { 70843155,  95908,    2084},
@@ -128,8 +137,6 @@ TABLE TableRow ex2_rows[64] = {
     {128527345, 174000,    3784}, {129926917, 175892,    3836}, {131341727, 177808,    3876},
     {132771945, 179744,    3920},
 };
-
-const int lg2_bias = 3348;
 TABLE TableRow lg2_rows[64] = {
     {        7, 189088,   -5816}, {  1501082, 186180,   -5640}, {  2979248, 183360,   -5480},
     {  4435178, 180624,   -5320}, {  5869541, 177968,   -5168}, {  7282962, 175388,   -5016},
@@ -154,7 +161,7 @@ TABLE TableRow lg2_rows[64] = {
     { 64035037,  97596,   -1560}, { 64812691,  96816,   -1536}, { 65584149,  96048,   -1512},
     { 66349508,  95292,   -1488},
 };
-
-// clang-format on
+#endif
+    // clang-format on
 
 #endif

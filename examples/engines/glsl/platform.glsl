@@ -6,9 +6,10 @@
 // All that goes into a precise function's result is rounded as written: the driver may not fuse or regroup it.
 #define DEVICE precise
 #define SHARED shared
-// Not const, or glslang copies the whole table at each use.
-#define TABLE
+// Tables come in a buffer: as constants, they cost lavapipe seconds of compilation in every shader.
+#define TABLE_BINDING 8
 #define UNROLL [[unroll]]
+#define ROLLED [[dont_unroll]]
 
 #define Int64 int64_t
 #define Address uint64_t
@@ -22,6 +23,22 @@ layout(buffer_reference, buffer_reference_align = 4) buffer Word {
 
 uint load_word(Address base, int offset) {
     return Word(base + uint(offset)).value;
+}
+
+struct Words {
+    uint values[8];
+};
+
+layout(buffer_reference, buffer_reference_align = 16) readonly buffer Pairs {
+    u64vec4 pairs;
+};
+
+// From a multiple of 16 bytes. lavapipe pays for each component of a load, so they are wide.
+Words load_words(Address base, int offset) {
+    const u64vec4 pairs = Pairs(base + uint(offset)).pairs;
+    const uvec4 even = uvec4(pairs);
+    const uvec4 odd = uvec4(pairs >> 32);
+    return Words(uint[](even.x, odd.x, even.y, odd.y, even.z, odd.z, even.w, odd.w));
 }
 
 void store_word(Address base, int offset, uint value) {

@@ -8,6 +8,7 @@
 #define SHARED static __shared__
 #define TABLE static __device__ const
 #define UNROLL _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
 #define precise
 
 using uint = unsigned;
@@ -32,6 +33,14 @@ DEVICE ivec2 this_pixel() {
 
 DEVICE uint load_word(Address base, int offset) {
     return *reinterpret_cast<const uint*>(base + offset);
+}
+
+struct alignas(16) Words {
+    uint values[8];
+};
+
+DEVICE Words load_words(Address base, int offset) {
+    return *reinterpret_cast<const Words*>(base + offset);
 }
 
 DEVICE void store_word(Address base, int offset, uint value) {

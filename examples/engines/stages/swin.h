@@ -56,6 +56,7 @@ DEVICE void load_bias(Thread self, int target, int outputs, int bias) {
 // Adds the product of some columns and an e4m3 matrix, whose rows are `pitch` bytes apart, to the columns at `target`.
 DEVICE void multiply_e4m3(Thread self, int target, int outputs, int source, int inputs, int matrix, int pitch) {
     barrier();
+    ROLLED
     for (int start = 0; start < inputs; start += 32) {
         BlockPair a;
         UNROLL
@@ -64,10 +65,11 @@ DEVICE void multiply_e4m3(Thread self, int target, int outputs, int source, int 
             a.second.values[k] = table[self.token][source + start + k / 2 * 4 + k % 2 + 2];
         }
         for (int column = self.first; column < outputs; column += stride) {
+            const Words row = load_words(self.weights, matrix + column * pitch + start);
             BlockPair b;
             UNROLL
             for (int word = 0; word < 8; ++word) {
-                const vec4 weights = decode_e4m3(load_word(self.weights, matrix + column * pitch + start + 4 * word));
+                const vec4 weights = decode_e4m3(row.values[word]);
                 b.first.values[2 * word] = weights.x;
                 b.first.values[2 * word + 1] = weights.y;
                 b.second.values[2 * word] = weights.z;
@@ -81,6 +83,7 @@ DEVICE void multiply_e4m3(Thread self, int target, int outputs, int source, int 
 
 DEVICE void embed(Thread self, SwinArguments arguments) {
     load_bias(self, residual, channels, embedding_bias);
+    ROLLED
     for (int start = 0; start < gathered_channels; start += 32) {
         for (int word = self.first; word < 8; word += stride) {
             const vec4 gathered = decode_e4m3(gather(arguments, place_of(self, self.token), start + 4 * word));
@@ -97,6 +100,7 @@ DEVICE void embed(Thread self, SwinArguments arguments) {
 DEVICE void normalise(Thread self, int gain) {
     for (int part = self.first; part < 4; part += stride) {
         precise float squares = 0.0f;
+        ROLLED
         for (int k = 0; k < channels / 4; ++k) {
             const float value = table[self.token][residual + k / 8 * 32 + 8 * part + k % 8];
             squares += value * value;
@@ -117,6 +121,7 @@ DEVICE void normalise(Thread self, int gain) {
 DEVICE void score(Thread self, int head, ivec2 grid_size) {
     for (int other = self.first; other < window_tokens; other += stride) {
         float sum = half_weight(self, position_bias, (head * window_tokens + self.token) * window_tokens + other);
+        ROLLED
         for (int start = 0; start < head_channels; start += 16) {
             sum = mma_f32(block_of(self.token, queries + start), block_of(other, keys + start), sum);
         }
@@ -124,6 +129,7 @@ DEVICE void score(Thread self, int head, ivec2 grid_size) {
     }
     barrier();
     float highest = table[self.token][scores];
+    ROLLED
     for (int other = 1; other < window_tokens; ++other) {
         highest = max(highest, table[self.token][scores + other]);
     }
@@ -165,14 +171,16 @@ DEVICE void attend(Thread self) {
 }
 
 DEVICE void project(Thread self, int head) {
+    ROLLED
     for (int start = 0; start < head_channels; start += 16) {
         const Block a = block_of(self.token, queries + start);
         for (int column = self.first; column < channels; column += stride) {
-            const int row = projection + 2 * (column * channels + head * head_channels + start);
+            const int input_channel = head * head_channels + start;
+            const Words row = load_words(self.weights, projection + 2 * (column * channels + input_channel));
             Block b;
             UNROLL
             for (int word = 0; word < 8; ++word) {
-                const vec2 weights = unpackHalf2x16(load_word(self.weights, row + 4 * word));
+                const vec2 weights = unpackHalf2x16(row.values[word]);
                 b.values[2 * word] = weights.x;
                 b.values[2 * word + 1] = weights.y;
             }
@@ -184,10 +192,12 @@ DEVICE void project(Thread self, int head) {
 
 DEVICE void add_attention(Thread self, ivec2 grid_size) {
     normalise(self, attention_gain);
+    ROLLED
     for (int head = 0; head < channels / head_channels; ++head) {
         for (int column = self.first; column < 3 * head_channels; column += stride) {
             table[self.token][queries + column] = 0.0f;
         }
+        ROLLED
         for (int matrix = 0; matrix < 3; ++matrix) {
             multiply_e4m3(self, queries + matrix * head_channels, head_channels, normalised, channels,
                           query_key_value + (matrix * channels + head * head_channels) * channels, channels);
@@ -201,6 +211,7 @@ DEVICE void add_attention(Thread self, ivec2 grid_size) {
 DEVICE void add_perceptron(Thread self) {
     const int width = 64;
     normalise(self, perceptron_gain);
+    ROLLED
     for (int start = 0; start < hidden_channels; start += width) {
         load_bias(self, work, width, expansion_bias + 2 * start);
         multiply_e4m3(self, work, width, normalised, channels, expansion + start * channels, channels);
