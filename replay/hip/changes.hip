@@ -1,7 +1,7 @@
 // Sets flags[chunk] where data and copy differ. Each block of 256 threads takes one chunk of 64 KiB.
 #include <hip/hip_runtime.h>
 
-typedef unsigned long long Word;
+using Word = unsigned long long;
 
 extern "C" __global__ void __launch_bounds__(256)
     d4r_find_changes(const unsigned char* data, const unsigned char* copy, Word size, unsigned char* flags) {

@@ -6,10 +6,54 @@
 #include <algorithm>
 #include <cstdio>
 
-#define D4R_HIP(call, ...) status_of(#call, call(__VA_ARGS__))
+#define D4R_HIP(call, ...) status_of(#call, (OnOwnDevice(), call(__VA_ARGS__)))
 
 namespace d4r::replay::hip {
 namespace {
+
+// Makes the chosen device current for as long as it lives. The cuda back end may share this thread, and its own choice
+// lies in the same place: in the driver's current context, or under ZLUDA in HIP's current device.
+class OnOwnDevice {
+public:
+    OnOwnDevice(const OnOwnDevice&) = delete;
+    OnOwnDevice& operator=(const OnOwnDevice&) = delete;
+
+#ifdef __HIP_PLATFORM_NVIDIA__
+    static hipError_t choose(int index) {
+        return hipDevicePrimaryCtxRetain(&chosen, index);
+    }
+
+    OnOwnDevice() : has_switched_(chosen != nullptr && hipCtxPushCurrent(chosen) == hipSuccess) {}
+    ~OnOwnDevice() {
+        if (has_switched_) {
+            hipCtx_t popped = nullptr;
+            static_cast<void>(hipCtxPopCurrent(&popped));
+        }
+    }
+
+private:
+    static inline hipCtx_t chosen = nullptr;
+#else
+    static hipError_t choose(int index) {
+        chosen = index;
+        return hipSuccess;
+    }
+
+    OnOwnDevice()
+        : has_switched_(chosen >= 0 && hipGetDevice(&before_) == hipSuccess && before_ != chosen &&
+                        hipSetDevice(chosen) == hipSuccess) {}
+    ~OnOwnDevice() {
+        if (has_switched_) {
+            static_cast<void>(hipSetDevice(before_));
+        }
+    }
+
+private:
+    static inline int chosen = -1;
+    int before_ = 0;
+#endif
+    bool has_switched_;
+};
 
 Status status_of(const char* call, hipError_t result) {
     if (result == hipSuccess) {
@@ -100,17 +144,15 @@ public:
     }
 
     Status use_device(int index) override {
-        const Status status = D4R_HIP(hipSetDevice, index);
-        // Module calls need a context, which the NVIDIA platform makes only for the first call that uses the device.
-        return status.failed() ? status : D4R_HIP(hipFree, nullptr);
+        return status_of("choosing the device", OnOwnDevice::choose(index));
     }
 
     Status synchronize() override {
-        return status_of("hipDeviceSynchronize", hipDeviceSynchronize());
+        return D4R_HIP(hipDeviceSynchronize);
     }
 
     void release(HandleKind kind, Handle handle) override {
-        static_cast<void>(status_of("", destroy(kind, handle)));
+        static_cast<void>(D4R_HIP(destroy, kind, handle));
     }
 
     Status allocate(Handle& buffer, std::uint64_t size) override {
@@ -233,6 +275,7 @@ public:
     }
 
     Status query_event(Handle event, bool& reached) override {
+        const OnOwnDevice device;
         const hipError_t result = hipEventQuery(as<hipEvent_t>(event));
         reached = result == hipSuccess;
         return status_of("hipEventQuery", result == hipErrorNotReady ? hipSuccess : result);

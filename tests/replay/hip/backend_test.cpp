@@ -216,6 +216,9 @@ TEST_F(HipMock, TheDeviceIsChosenByIndexOrNameAndDecidesTheTarget) {
     for (const char* choice : {"1", "radeon 9", "gfx12"}) {
         EXPECT_EQ(replay::make_hip_backend({.device = choice})->capabilities().target, "gfx1201");
     }
+    backend = replay::make_hip_backend({.device = "1"});
+    use({});
+    EXPECT_EQ(launches_of(layer_plan()).size(), 1U);
     EXPECT_THAT(message_of([] { replay::make_hip_backend({.device = "2"}); }),
                 HasSubstr("0: Mock Radeon 7 (gfx1101), 1: Mock Radeon 9 (gfx1201)"));
 }

@@ -130,6 +130,15 @@ TEST(GpuHipExample, ReplaysByteIdenticallyThroughHip) {
                         {"HIP_PLATFORM=nvidia", "D4R_CACHE=" + folder / "cache"});
         EXPECT_EQ(result.status, 0) << mode << "\n" << result.output << result.errors;
     }
+    // The cuda back end takes the other stages, in the same process and on the same GPU.
+    write_file(folder / "mixed.json",
+               bytes_of(text(R"({{"kernels": [{{"match": "exposure|guide", "file": "{}/{{kernel}}.hip",
+                                                 "options": ["-ffp-contract=off"]}}]}})",
+                             source_path("examples/engines/hip").string())));
+    const ProcessResult mixed = run_process(
+        {build_path("bin/d4r-replay"), folder / "run.d4r", "--backend", "cuda", "--engine", folder / "mixed.json"},
+        {"HIP_PLATFORM=nvidia", "D4R_CACHE=" + folder / "cache"});
+    EXPECT_EQ(mixed.status, 0) << mixed.output << mixed.errors;
 }
 
 }  // namespace

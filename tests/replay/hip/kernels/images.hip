@@ -4,23 +4,27 @@
 
 #include "trace.h"
 
-#define TEXEL(type) static_cast<type*>(arguments.buffer)[blockIdx.x * arguments.width + threadIdx.x]
+template <typename Texel>
+__device__ Texel& own_texel(const ImageArguments& arguments) {
+    return static_cast<Texel*>(arguments.buffer)[blockIdx.x * arguments.width + threadIdx.x];
+}
 
 extern "C" {
 
 __global__ void sample(ImageArguments arguments) {
-    TEXEL(float4) = tex2D<float4>((hipTextureObject_t)arguments.handle, threadIdx.x + 0.5f, blockIdx.x + 0.5f);
+    own_texel<float4>(arguments) =
+        tex2D<float4>((hipTextureObject_t)arguments.handle, threadIdx.x + 0.5f, blockIdx.x + 0.5f);
 }
 
 __global__ void paint_bytes(ImageArguments arguments) {
-    surf2Dwrite(TEXEL(uchar4), (hipSurfaceObject_t)arguments.handle, 4 * threadIdx.x, blockIdx.x);
+    surf2Dwrite(own_texel<uchar4>(arguments), (hipSurfaceObject_t)arguments.handle, 4 * threadIdx.x, blockIdx.x);
 }
 
 __global__ void paint_floats(ImageArguments arguments) {
-    surf2Dwrite(TEXEL(float4), (hipSurfaceObject_t)arguments.handle, 16 * threadIdx.x, blockIdx.x);
+    surf2Dwrite(own_texel<float4>(arguments), (hipSurfaceObject_t)arguments.handle, 16 * threadIdx.x, blockIdx.x);
 }
 
 __global__ void copy_surface_record(ImageArguments arguments) {
-    TEXEL(unsigned) = reinterpret_cast<const unsigned*>(arguments.handle)[threadIdx.x];
+    own_texel<unsigned>(arguments) = reinterpret_cast<const unsigned*>(arguments.handle)[threadIdx.x];
 }
 }

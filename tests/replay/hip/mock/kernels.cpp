@@ -21,7 +21,7 @@ void surf2Dwrite(const Texel& texel, hipSurfaceObject_t surface, unsigned x_byte
     if (image.texel_bytes() != sizeof texel || x_bytes >= image.row_pitch || y >= image.rows) {
         std::abort();
     }
-    std::memcpy(image.texels + y * image.row_pitch + x_bytes, &texel, sizeof texel);
+    *reinterpret_cast<Texel*>(image.texels + y * image.row_pitch + x_bytes) = texel;
 }
 
 // For four channels of floats, or of bytes that are read as fractions.

@@ -134,6 +134,11 @@ hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int device) {
     return hipSuccess;
 }
 
+hipError_t hipGetDevice(int* device) {
+    *device = current_device;
+    return hipSuccess;
+}
+
 hipError_t hipSetDevice(int device) {
     current_device = device;
     return hipSuccess;
