@@ -84,7 +84,7 @@ void declare(Command command, ReplayArguments& arguments) {
     command.selection(options.selection);
     command.option("--min-psnr", "DB", options.gates.min_psnr,
                    "Let images differ down to this PSNR; buffers too, where the engine gives their types (default: "
-                   "everything must be)");
+                   "everything must be identical)");
     declare_engine_options(command, arguments);
     command.option("--json", "FILE", arguments.json, "Write the report as JSON too; with -, in place of the table");
     command.flag("--all", arguments.all, "List every launch, even if there are more than 100");
