@@ -63,5 +63,8 @@ precise float fused(float a, float b, float c) {
     const double error = (product - (sum - share)) + (c - share);
     const int64_t bits = doubleBitsToInt64(sum);
     const int64_t cut = (error < 0) == (sum < 0) ? bits : bits - 1;
-    return float(int64BitsToDouble(error == 0 ? bits : cut | 1));
+    const uint rounded = floatBitsToUint(float(int64BitsToDouble(error == 0 ? bits : cut | 1)));
+    // Even in precise code a driver may drop the addition of a constant 0, and so keep the sign of a product of -0.
+    const uint zero = (floatBitsToUint(a) ^ floatBitsToUint(b)) & floatBitsToUint(c) & 0x80000000u;
+    return uintBitsToFloat(sum == 0 ? zero : rounded);
 }

@@ -44,10 +44,10 @@ protected:
     }
 
     // Always on the software driver, which has an H100's arithmetic whatever the GPU is.
-    void record(const char* size) {
+    void record(const char* size, int count = frames) {
         const ProcessResult result = run_process(
             {build_path("bin/d4r-capture"), "-o", folder_ / "run.d4r", "--driver", "cpu", "--frame-start", "exposure",
-             "--", build_path("bin/d4r-example"), "--input", size, "--frames", std::to_string(frames)});
+             "--", build_path("bin/d4r-example"), "--input", size, "--frames", std::to_string(count)});
         ASSERT_EQ(result.status, 0) << result.errors;
     }
 
@@ -97,6 +97,13 @@ TEST_P(ExactEngine, IsIdenticalOverChainedFrames) {
         expect_identical(report);
         EXPECT_TRUE(report.at("first_diverging_launch").is_null());
     }
+}
+
+// Small frames lack some cases. In frame 3 of this size, one pixel's edge sine is a sum of 0 and four products of -0.
+TEST_P(ExactEngine, PixelStagesAreIdenticalAtALargerSize) {
+    record("320x180", 3);
+    const json report = replay(GetParam().exact_engine, 0, {"--kernel", "prepare|features|guide|reconstruct|sharpen"});
+    EXPECT_EQ(report.at("counts").at("identical"), 15);
 }
 
 // The one image that a launch of reconstruct writes.
