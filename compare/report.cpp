@@ -258,6 +258,13 @@ std::vector<std::string> caveats(const Report& report) {
     if (const auto reason = weak_reference(report)) {
         lines.push_back(text("The reference is not NVIDIA hardware: {}.", *reason));
     }
+    const auto mirrored = std::count_if(report.launches.begin(), report.launches.end(), [](const LaunchResult& launch) {
+        return launch.entry.empty() && launch.reference && launch.reference->backend == launch.backend;
+    });
+    if (mirrored != 0 && report.reference_kind == ReferenceKind::backend) {
+        lines.push_back(text("{} the recorded kernel on the reference's own back end, which shows little.",
+                             counted(mirrored, "launch ran", "launches ran")));
+    }
     std::set<std::string> seen;
     for (const LaunchResult& launch : report.launches) {
         for (const std::string& warning : launch.warnings) {

@@ -67,7 +67,7 @@ std::vector<LaunchResult> unfinished(const Stage& stage, LaunchVerdict verdict, 
     return std::vector(stage.count, LaunchResult{.verdict = verdict, .message = message, .faulted = faulted});
 }
 
-Session::Session(const Setup& setup, Backends backends, const RunListener& listener)
+Session::Session(const Setup& setup, Backends&& backends, const RunListener& listener)
     : setup_(setup),
       options_(setup.options),
       workers_(options_.threads),

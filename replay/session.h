@@ -38,7 +38,7 @@ class Session {
 public:
     using Backends = std::map<std::string, std::unique_ptr<Backend>>;
 
-    Session(const Setup& setup, Backends backends, const RunListener& listener);
+    Session(const Setup& setup, Backends&& backends, const RunListener& listener);
 
     // Stages must come in order. Every failure becomes the launches' verdict.
     StageVerdict replay(const Stage& stage);

@@ -145,6 +145,7 @@ TEST_P(Modes, ARecordingWithOtherArithmeticIsJudgedByHoppers) {
     if (GetParam() != "cpu") {
         EXPECT_EQ(replay({"--numerics", "ada", "--reference", "cpu"}).status, 1);
         EXPECT_EQ(replay({"--reference", "cuda", "--chained"}).status, 0);
+        EXPECT_THAT(report["warnings"].dump(), HasSubstr("26 launches ran the recorded kernel on the reference's own"));
     }
 }
 
