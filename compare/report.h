@@ -100,6 +100,7 @@ struct LaunchResult {
     std::optional<StageCost> cost;  // at the first of the launches that one plan replaces
     CapCheck caps;
     std::optional<ReferenceRun> reference;
+    std::vector<std::string> suspects;  // why the recorded kernel itself may differ from its recording
 
     bool follows_in_run() const { return run_first != 0 && run_first != index; }
     bool was_compared() const { return verdict <= LaunchVerdict::different; }

@@ -295,6 +295,11 @@ private:
                 shows_psnr_ = shows_psnr_ || resource.kind == ResourceKind::array;
             }
         }
+        for (const std::string& suspect : launch.suspects) {
+            if (long_messages_.insert(launch.kernel + suspect).second) {
+                note("suspect: " + suspect);
+            }
+        }
         if (launch.verdict == LaunchVerdict::different && !launch.follows_in_run() && !launch.tolerance.is_exact()) {
             note("its gate: " + tolerance_text(launch.tolerance));
         }

@@ -340,7 +340,9 @@ std::string_view name_of(Family family) {
 }
 
 Space Mnemonic::space() const {
-    switch (which({Modifier::shared, Modifier::global, Modifier::param, Modifier::local, Modifier::const_})) {
+    switch (which({Modifier::shared, Modifier::shared_cluster, Modifier::global, Modifier::param, Modifier::local,
+                   Modifier::const_})) {
+        case Modifier::shared_cluster:
         case Modifier::shared: return Space::shared;
         case Modifier::global: return Space::global;
         case Modifier::param: return Space::param;

@@ -169,6 +169,8 @@ public:
     virtual std::vector<PlanOutcome> time(const Plan& /*plan*/, unsigned /*runs*/) { return {}; }
     // One for each dispatch of the plan that was prepared last, or none at all.
     virtual std::vector<KernelFigures> figures(const Plan& /*plan*/) { return {}; }
+    // Why a recorded kernel that it has just run could differ from an NVIDIA GPU's recording, as phrases for people.
+    virtual std::vector<std::string> suspects(ModuleId /*module*/, const std::string& /*kernel*/) { return {}; }
     // As run(), but watches every access. It may take bytes as read that were not.
     virtual Footprint trace(const Plan& /*plan*/) { throw Refusal("this back end cannot trace memory"); }
 };

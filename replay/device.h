@@ -36,6 +36,9 @@ public:
     PlanOutcome run(Snapshots& states, const Snapshots& likely);
     std::vector<PlanOutcome> time(const Snapshots& states, unsigned runs);
     std::vector<KernelFigures> figures() { return backend_->figures(work_->plan); }
+    std::vector<std::string> suspects(const Dispatch& dispatch) {
+        return backend_->suspects(dispatch.module, dispatch.kernel);
+    }
     Footprint trace(const Snapshots& states);
 
 private:

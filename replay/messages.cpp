@@ -122,6 +122,7 @@ void describe(Io& io, Described<Io, compare::LaunchResult> result) {
     io(15, result.variation);
     io(16, result.cost);
     io(17, result.reference);
+    io(18, result.suspects);
 }
 
 template <typename Io>

@@ -163,6 +163,12 @@ StageVerdict Session::run_and_judge(const Stage& stage, const Excerpt& whole, st
     const std::optional<Lane> start = options_.repeat > 1 ? std::optional(lane_) : std::nullopt;
     StageResult replayed = run(lane_, jobs, poison, {options_.time, options_.timed_runs});
     compare_all(whole, expected, replayed, criteria, result);
+    const bool repeats_recording = reference_jobs.empty() && !reference_states_ && !options_.chained &&
+                                   jobs.size() == 1 && !jobs.front().step->is_native();
+    if (result.verdict == LaunchVerdict::different && repeats_recording &&
+        setup_.archive.provenance().driver_kind == DriverKind::nvidia) {
+        result.suspects = jobs.front().device->suspects(jobs.front().work.plan.dispatches.front());
+    }
     if (start) {
         result.variation = variation_of(*start, whole, jobs, poison, replayed, criteria);
     }

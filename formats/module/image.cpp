@@ -237,10 +237,7 @@ std::optional<Bytes> cubin_for(ByteView image, std::uint32_t compute_capability)
     };
     std::optional<FatbinEntry> best;
     for (const FatbinEntry& entry : fatbin_entries(image)) {
-        // Machine code runs on later chips of the same major version only.
-        const bool runs = entry.kind == FatbinEntry::Kind::cubin && entry.architecture <= compute_capability &&
-                          entry.architecture / 10 == compute_capability / 10;
-        if (runs && (!best || rank(entry) > rank(*best))) {
+        if (entry.runs_as_machine_code_on(compute_capability) && (!best || rank(entry) > rank(*best))) {
             best = entry;
         }
     }

@@ -27,6 +27,12 @@ struct FatbinEntry {
     Compression compression = Compression::none;
     ByteView stored;  // into the image
     std::uint64_t expanded_size = 0;
+
+    // Machine code runs on later chips of the same major version only.
+    bool runs_as_machine_code_on(std::uint32_t compute_capability) const {
+        return kind == Kind::cubin && architecture <= compute_capability &&
+               architecture / 10 == compute_capability / 10;
+    }
 };
 
 // These throw Error for a cut or inconsistent image.

@@ -25,6 +25,9 @@ struct ModuleOutline {
 ModuleOutline outline_ptx(std::string_view ptx);
 ModuleOutline outline_cubin(ByteView cubin);
 
+// A variable's bytes as the cubin stores them, before the loader's patches. Empty if it stores none. Throws Error.
+ByteView initial_value_in(ByteView cubin, std::string_view variable);
+
 // Outlines the code that a device of this compute capability would run. Empty if the image has none.
 ModuleOutline outline_module(ByteView image, std::uint32_t compute_capability);
 

@@ -81,6 +81,25 @@ void add_symbols(const ElfReader& reader, const Elf64_Shdr& symbol_table, Module
 
 }  // namespace
 
+ByteView initial_value_in(ByteView cubin, std::string_view variable) {
+    const ElfReader reader(cubin);
+    for (const Elf64_Shdr& symbol_table : reader.sections()) {
+        if (symbol_table.sh_type != SHT_SYMTAB) {
+            continue;
+        }
+        const ByteView table = reader.contents(symbol_table);
+        const ByteView names = reader.contents(reader.section(symbol_table.sh_link));
+        for (std::uint64_t offset = 0; offset + sizeof(Elf64_Sym) <= table.size(); offset += sizeof(Elf64_Sym)) {
+            const auto symbol = read_at<Elf64_Sym>(table, offset);
+            if (symbol.st_shndx < reader.sections().size() && reader.section(symbol.st_shndx).sh_type == SHT_PROGBITS &&
+                ElfReader::string_at(names, symbol.st_name) == variable) {
+                return slice(reader.contents(reader.section(symbol.st_shndx)), symbol.st_value, symbol.st_size);
+            }
+        }
+    }
+    return {};
+}
+
 ModuleOutline outline_cubin(ByteView cubin) {
     try {
         const ElfReader reader(cubin);

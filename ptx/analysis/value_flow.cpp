@@ -366,15 +366,15 @@ private:
         const Family family = instruction_->family;
         const Space space = instruction_->space();
         const bool is_image = family == Family::texture || family == Family::surface;
-        bool is_first_address = true;
+        const bool is_copy = instruction_->opcode == Opcode::cp_async || instruction_->opcode == Opcode::cp_async_bulk;
+        unsigned addresses = 0;
         for (const Operand& operand : instruction_->operands) {
             if (operand.kind != OperandKind::address && operand.kind != OperandKind::image) {
                 use_as_data(operand);
                 continue;
             }
-            const bool is_global = space == Space::global || space == Space::generic ||
-                                   (instruction_->opcode == Opcode::cp_async && !is_first_address);
-            is_first_address = false;
+            ++addresses;
+            const bool is_global = space == Space::global || space == Space::generic || (is_copy && addresses == 2);
             for (const Operand& part : operand.elements) {
                 if (part.kind == OperandKind::vector || (!is_image && !is_global)) {
                     use_as_data(part);

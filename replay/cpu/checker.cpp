@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "replay/cpu/windows.h"
+
 namespace d4r::cpu {
 namespace {
 
@@ -137,8 +139,10 @@ void Checker::note_shared(const Touch& touch, const Access& access, Span span) {
         history.write = touch;
     }
     last_write_ = writes ? span : Span{};
-    // A padded struct is copied whole, so a read counts only if none of it was written.
-    if (reads && !any_written && !found_.contains({line_of(touch), Finding::Kind::unwritten_shared})) {
+    // A padded struct is copied whole, so a read counts only if none of it was written. Cooperative groups keep flags
+    // in the reserved bytes, and start by clearing single bits of them.
+    if (reads && !any_written && span.address >= reserved_shared_bytes &&
+        !found_.contains({line_of(touch), Finding::Kind::unwritten_shared})) {
         report_at(Finding::Kind::unwritten_shared, line_of(touch), touch.thread,
                   text("read of {} at shared address {:#x}, which no thread has written", counted(span.size, "byte"),
                        span.address));

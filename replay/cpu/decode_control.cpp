@@ -78,7 +78,8 @@ void Decoder::decode_call(const ptx::Instruction& instruction) {
     CallSite site{.caller = function_index_};
     const ptx::Operand& callee = instruction.operands[1];
     if (callee.kind == ptx::OperandKind::function) {
-        site.callee = code_.function_by_address.at(function_address(kernel_.linker.function_id(module_, callee.index)));
+        site.callee = code_.function_by_address.at(
+            kernel_.linker.function_address(kernel_.linker.function_id(module_, callee.index)));
         if (kernel_.linker.module(module_).functions[callee.index].is_kernel) {
             refuse("it calls a kernel");
         }

@@ -108,7 +108,7 @@ Value Decoder::source(const ptx::Operand& operand) {
         }
         case ptx::OperandKind::variable: return variable_address(operand.index, operand.value, rows);
         case ptx::OperandKind::function:
-            return constant(function_address(kernel_.linker.function_id(module_, operand.index)), rows);
+            return constant(kernel_.linker.function_address(kernel_.linker.function_id(module_, operand.index)), rows);
         case ptx::OperandKind::sink: return constant(0, rows);
         case ptx::OperandKind::vector:
             if (operand.elements.size() == 1) {

@@ -98,7 +98,7 @@ std::unique_ptr<const Code> decode_kernel(const Linker& linker, std::uint32_t ke
     code->dynamic_shared_address = reach.dynamic_shared_address;
     code->functions.resize(reach.functions.size());
     for (std::uint32_t index = 0; index < reach.functions.size(); ++index) {
-        code->function_by_address[function_address(reach.functions[index])] = index;
+        code->function_by_address[linker.function_address(reach.functions[index])] = index;
     }
     for (const LinkedVariable& linked : linker.variables()) {
         if (linked.global != ptx::no_index && linked.variable->space == ptx::Space::constant) {

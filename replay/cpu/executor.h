@@ -66,6 +66,7 @@ struct GlobalVariable {
     std::string name;
     std::uint64_t size = 0;
     std::uint64_t alignment = 1;
+    bool points_to_functions = false;  // its initial value does, as a table of virtual functions
 };
 
 struct KernelInfo {
@@ -90,11 +91,16 @@ public:
     void place_global(std::string_view name, DeviceAddress address);
     // Writes a variable's initial value. Those that it points to must have been placed.
     void initialize_global(std::string_view name, MutableByteView bytes) const;
+    // Gives the functions that a variable points to the addresses that they have in this copy of its initial value,
+    // where those are not zero. Must come before any variable is initialised and any kernel is decoded.
+    void adopt_function_addresses(std::string_view name, ByteView initial_value);
 
     const std::vector<KernelInfo>& kernels() const;
     const KernelInfo* find_kernel(std::string_view name) const;
     // Decodes a kernel now. Throws Error, naming the instruction and its line, if the executor refuses it.
     void prepare(std::string_view kernel) const;
+    // What could make the kernel's results differ from a GPU's, as phrases for people.
+    std::vector<std::string> suspects(std::string_view kernel) const;
 
     // Runs to the end; several threads may call this at once. Throws as prepare() does, Error for a shape or an
     // argument block that the kernel cannot take, and KernelFault.

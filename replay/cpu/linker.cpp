@@ -58,7 +58,10 @@ void sort_and_deduplicate(std::vector<std::uint32_t>& ids) {
 
 }  // namespace
 
-std::uint64_t function_address(std::uint32_t id) {
+std::uint64_t Linker::function_address(std::uint32_t id) const {
+    if (const auto placed = placed_functions_.find(id); placed != placed_functions_.end()) {
+        return placed->second;
+    }
     return window_start(WindowTag::function) + (std::uint64_t{id} + 1) * function_address_step;
 }
 
@@ -115,7 +118,9 @@ void Linker::list_globals() {
         const unsigned number = is_private(id) ? ++times_named[variable.name] : 1;
         variables_[id].global = static_cast<std::uint32_t>(globals_.size());
         globals_.push_back({number == 1 ? std::string(variable.name) : text("{}#{}", variable.name, number),
-                            variable.size, variable.alignment});
+                            variable.size, variable.alignment,
+                            std::any_of(variable.addresses.begin(), variable.addresses.end(),
+                                        [](const ptx::AddressInitializer& address) { return address.is_function; })});
     }
     global_ids_ = std::move(ids);
 }

@@ -44,6 +44,10 @@ public:
     const std::vector<GlobalVariable>& globals() const { return globals_; }
     const LinkedVariable& variable_of_global(std::uint32_t global) const { return variables_[global_ids_[global]]; }
 
+    // What a pointer to the function holds: an address of the executor's own, unless it has been given another.
+    std::uint64_t function_address(std::uint32_t id) const;
+    void place_function(std::uint32_t id, std::uint64_t address) { placed_functions_[id] = address; }
+
     Reach reach(std::uint32_t kernel) const;
 
 private:
@@ -67,8 +71,7 @@ private:
     std::vector<std::uint32_t> global_ids_;
     std::vector<Uses> uses_;  // by function
     std::vector<std::uint32_t> address_taken_;
+    std::unordered_map<std::uint32_t, std::uint64_t> placed_functions_;
 };
-
-std::uint64_t function_address(std::uint32_t id);
 
 }  // namespace d4r::cpu

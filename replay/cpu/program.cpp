@@ -5,6 +5,7 @@
 #include "replay/cpu/decoder.h"
 #include "replay/cpu/executor.h"
 #include "replay/cpu/grid.h"
+#include "replay/cpu/suspects.h"
 #include "replay/cpu/windows.h"
 
 namespace d4r::cpu {
@@ -111,7 +112,7 @@ struct Program::State {
 
     std::uint64_t initial_address(std::uint32_t module, const ptx::AddressInitializer& initializer) const {
         if (initializer.is_function) {
-            return function_address(linker.function_id(module, initializer.target));
+            return linker.function_address(linker.function_id(module, initializer.target));
         }
         const LinkedVariable& target = linker.variables()[linker.variable_id(module, initializer.target)];
         if (target.global == ptx::no_index) {
@@ -170,6 +171,19 @@ void Program::initialize_global(std::string_view name, MutableByteView bytes) co
     }
 }
 
+void Program::adopt_function_addresses(std::string_view name, ByteView initial_value) {
+    Linker& linker = state_->linker;
+    const LinkedVariable& linked = linker.variable_of_global(state_->global_named(name));
+    for (const ptx::AddressInitializer& word : linked.variable->addresses) {
+        if (word.is_function && word.size == sizeof(std::uint64_t) && word.addend == 0 &&
+            fits_within(word.offset, word.size, initial_value.size())) {
+            if (const auto address = read_at<std::uint64_t>(initial_value, word.offset); address != 0) {
+                linker.place_function(linker.function_id(linked.module, word.target), address);
+            }
+        }
+    }
+}
+
 const std::vector<KernelInfo>& Program::kernels() const {
     return state_->infos;
 }
@@ -181,6 +195,10 @@ const KernelInfo* Program::find_kernel(std::string_view name) const {
 
 void Program::prepare(std::string_view kernel) const {
     state_->code_of(state_->kernel_named(kernel), {});
+}
+
+std::vector<std::string> Program::suspects(std::string_view kernel) const {
+    return suspects_in(state_->linker, state_->kernel_named(kernel).id, state_->options);
 }
 
 RunResult Program::run(std::string_view kernel, const LaunchShape& shape, ByteView arguments,

@@ -11,6 +11,7 @@
 
 #include "formats/driver/cuda_api.h"
 #include "formats/module/image.h"
+#include "formats/module/outline.h"
 #include "formats/parallel.h"
 #include "replay/cpu_backend/tracer.h"
 #include "replay/gpu/sites.h"
@@ -55,6 +56,7 @@ struct HostModule {
     // Variables that the driver kept from the recorder, such as string literals. Each plan starts from their
     // initial values, unless the module is a replacement: that keeps its own, as it would on a GPU.
     std::map<std::string, HostResource> unrecorded_globals;
+    std::optional<std::string> target_mismatch;
     bool keeps_globals = false;
 };
 
@@ -86,9 +88,48 @@ std::vector<std::string> ptx_of(const ModuleCode& code, std::uint32_t compute_ca
         add(code.image);
     }
     if (modules.empty()) {
-        fail("its module has machine code but no PTX; use --backend cuda");
+        fail(
+            "its module has machine code but no PTX; build it with PTX (docs/numerics.md says how), or use --backend "
+            "cuda");
     }
     return modules;
+}
+
+// Machine code that needs no linking calls through small numbers that ptxas chose. With the same numbers, function
+// pointers in recorded memory and arguments work as they are.
+void adopt_function_addresses(cpu::Program& program, ByteView image, std::uint32_t compute_capability) {
+    std::optional<Bytes> cubin;
+    for (const cpu::GlobalVariable& variable : program.globals()) {
+        if (variable.points_to_functions) {
+            cubin = cubin ? std::move(cubin) : cubin_for(image, compute_capability);
+            if (!cubin) {
+                return;
+            }
+            program.adopt_function_addresses(variable.name, initial_value_in(*cubin, variable.name));
+        }
+    }
+}
+
+// Libraries ship machine code for many devices and PTX for one, and their sources choose algorithms by the target.
+std::optional<std::string> target_mismatch(ByteView image, std::uint32_t compute_capability) {
+    if (image_kind(image) != ImageKind::fatbin) {
+        return std::nullopt;
+    }
+    std::uint32_t ran = 0;
+    std::set<std::uint32_t> ptx_targets;
+    for (const FatbinEntry& entry : fatbin_entries(image)) {
+        if (entry.kind == FatbinEntry::Kind::ptx) {
+            ptx_targets.insert(entry.architecture);
+        } else if (entry.runs_as_machine_code_on(compute_capability)) {
+            ran = std::max(ran, entry.architecture);
+        }
+    }
+    if (ran == 0 || ptx_targets.empty() || ptx_targets.contains(ran)) {
+        return std::nullopt;
+    }
+    return text(
+        "the GPU ran machine code for sm_{}, and the module has PTX only for other targets, which may be other code",
+        ran);
 }
 
 class CpuBackend : public Backend {
@@ -114,6 +155,8 @@ public:
         refusing_errors([&] {
             program_options.fuse_multiply_adds &= !was_compiled_unfused(code.image, capability);
             module.program = std::make_unique<cpu::Program>(ptx_of(code, capability), program_options);
+            adopt_function_addresses(*module.program, code.image, capability);
+            module.target_mismatch = target_mismatch(code.image, capability);
         });
         for (const cpu::GlobalVariable& variable : module.program->globals()) {
             const auto recorded = std::find_if(code.globals.begin(), code.globals.end(),
@@ -225,6 +268,18 @@ public:
             figures.push_back({.shared_bytes = kernel->static_shared_bytes + dispatch.shape.dynamic_shared_bytes});
         }
         return figures;
+    }
+
+    std::vector<std::string> suspects(ModuleId id, const std::string& kernel) override {
+        const auto module = modules_.find(id);
+        if (module == modules_.end()) {
+            return {};
+        }
+        std::vector<std::string> suspects = module->second.program->suspects(kernel);
+        if (const std::optional<std::string>& mismatch = module->second.target_mismatch) {
+            suspects.insert(suspects.begin(), *mismatch);
+        }
+        return suspects;
     }
 
     Footprint trace(const Plan& plan) override {

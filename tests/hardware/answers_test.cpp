@@ -19,9 +19,8 @@ class Hardware : public testing::TestWithParam<const Family*> {};
 
 TEST_P(Hardware, ExecutorGivesTheRecordedAnswers) {
     const Family& family = *GetParam();
-    if (!std::filesystem::exists(answers_file(family.name() + ".tsv"))) {
-        GTEST_SKIP() << "no answers have been recorded";
-    }
+    ASSERT_TRUE(std::filesystem::exists(answers_file(family.name() + ".tsv")))
+        << "no answers have been recorded; on an H100, run d4r-hardware record " << family.name();
     const Answers answers = read_answers(answers_file(family.name() + ".tsv"));
     const std::deque<Case> generated = family.generate(answers.settings);
     std::vector<const Case*> cases;

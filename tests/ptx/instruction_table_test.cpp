@@ -35,6 +35,15 @@ std::string sample_operand(const Form& form, const OperandForm& operand) {
     }
 }
 
+// The table reads .shared::cta as .shared, but for these ptxas takes only the long spelling.
+std::string spelling_of(const Form& form) {
+    std::string spelling = form.text;
+    if (form.has(Modifier::shared) && (form.opcode == Opcode::cp_async_bulk || form.has(Modifier::async))) {
+        spelling.insert(spelling.find(".shared") + std::string_view(".shared").size(), "::cta");
+    }
+    return spelling;
+}
+
 // One statement for each form that needs at most this sm; of the thousands for loads and stores, one in seven.
 std::string module_of_forms(unsigned sm) {
     std::string statements =
@@ -48,7 +57,7 @@ std::string module_of_forms(unsigned sm) {
             if (opcode == Opcode::call || is_legacy || std::max(form.minimum_sm, 89U) != sm) {
                 continue;
             }
-            statements += form.text;
+            statements += spelling_of(form);
             const char* separator = " ";
             for (const OperandForm& operand : form.operands) {
                 if (!operand.optional) {

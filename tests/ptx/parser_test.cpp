@@ -145,7 +145,7 @@ TEST(Parser, NamesWhatIsWrongWithAStatement) {
     const std::pair<std::string_view, std::string_view> faults[] = {
         {"\nwgmma.fence.sync.aligned;", "line 5: wgmma.fence.sync.aligned is not supported: warpgroup"},
         {"mma.sp.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%f0};", "sparse matrix"},
-        {"cp.async.bulk.commit_group;", "bulk and tensor copies"},
+        {"cp.async.bulk.commit_group;", "tensor copies and bulk transfers"},
         {"ld.shared::cluster.u32 %r0, [%r1];", "clusters"},
         {"mov.u32 %r0, %cluster_ctarank;", "%cluster_ctarank is not supported"},
         {"add.fast.f32 %f0, %f0, %f0;", ".fast is not a known modifier"},

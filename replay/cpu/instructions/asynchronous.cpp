@@ -1,6 +1,7 @@
-// cp.async, which here completes at once, and the mbarrier objects in shared memory.
+// cp.async and bulk loads, which here complete at once, and the mbarrier objects in shared memory.
 #include "replay/cpu/checker.h"
 #include "replay/cpu/instructions/decoders.h"
+#include "replay/cpu/windows.h"
 
 namespace d4r::cpu {
 namespace {
@@ -47,6 +48,23 @@ void copy_async(Warp& warp, const Operation& operation) {
         std::memcpy(locate_one(warp, operation, lane, address, copy.to), bytes.data(), Size);
         if (checker != nullptr) {
             checker->note_async_copy(thread_number(warp, lane));
+        }
+    }
+}
+
+constexpr std::uint32_t bulk_unit = 16;
+
+// The inputs are the two bases and the size. Whatever is more than shared memory holds has faulted before the end.
+void copy_bulk(Warp& warp, const Operation& operation) {
+    const auto& copy = operation.data<AsyncCopy>();
+    for (const unsigned lane : Lanes(warp.active())) {
+        const std::uint64_t to = address_in_lane(warp, operation.slots[0], copy.to.mode, lane);
+        const std::uint64_t from = address_in_lane(warp, operation.slots[1], copy.from.mode, lane);
+        const std::uint32_t size = std::min(warp.row(operation.slots[2])[lane], 2 * most_shared_bytes);
+        for (std::uint32_t offset = 0; offset < size; offset += bulk_unit) {
+            std::array<std::byte, bulk_unit> bytes{};
+            std::memcpy(bytes.data(), locate_one(warp, operation, lane, from + offset, copy.from), bulk_unit);
+            std::memcpy(locate_one(warp, operation, lane, to + offset, copy.to), bytes.data(), bulk_unit);
         }
     }
 }
@@ -145,7 +163,7 @@ std::uint32_t pending_arrivals(std::uint64_t state) {
 
 Value emit_mbarrier(Decoder& decoder, const ptx::Instruction& instruction, const ptx::Operand& where, MbarrierUse use,
                     Value operand) {
-    const bool is_shared = instruction.has(ptx::Modifier::shared);
+    const bool is_shared = instruction.space() == ptx::Space::shared;
     const Address address = decoder.address(where, is_shared ? ptx::Space::shared : ptx::Space::generic);
     use.access = {address.mode, sizeof(Mbarrier), sizeof(Mbarrier), use.access.intent, true};
     const Value wide = decoder.temporary(2);
@@ -153,9 +171,27 @@ Value emit_mbarrier(Decoder& decoder, const ptx::Instruction& instruction, const
     return decoder.compute(plain<run_mbarrier>(), {address.base, wide}, {.data = decoder.keep(use)}, 2);
 }
 
+void decode_bulk_copy(Decoder& decoder, const ptx::Instruction& instruction) {
+    const auto& operands = instruction.operands;
+    const Address to = decoder.address(operands[0], ptx::Space::shared);
+    const Address from = decoder.address(operands[1], ptx::Space::global);
+    const AsyncCopy copy{{to.mode, bulk_unit, bulk_unit, Intent::write},
+                         {from.mode, bulk_unit, bulk_unit, Intent::read}};
+    const Value size = decoder.source(operands[2]);
+    decoder.emit(plain<copy_bulk>(), {}, {to.base, from.base, size}, {.data = decoder.keep(copy)});
+    decoder.add_effect(effect_stores);
+    const MbarrierUse completion{
+        .access = {.intent = Intent::atomic}, .opcode = ptx::Opcode::mbarrier_complete_tx, .arrivals = 0, .bytes = -1};
+    emit_mbarrier(decoder, instruction, operands[3], completion, size);
+}
+
 }  // namespace
 
 void decode_async_copy(Decoder& decoder, const ptx::Instruction& instruction) {
+    if (instruction.opcode == ptx::Opcode::cp_async_bulk) {
+        decode_bulk_copy(decoder, instruction);
+        return;
+    }
     if (instruction.opcode == ptx::Opcode::cp_async) {
         decode_copy(decoder, instruction);
         return;

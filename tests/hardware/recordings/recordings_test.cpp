@@ -4,6 +4,9 @@
 //   d4r-capture -o runtime.d4r -- build/tests/programs/runtime_static
 //   d4r-capture -o triton.d4r -- python3 tests/capture/programs/triton_kernels.py
 //
+// The others hold small programs of everyday kernels, from nvcc 13.0 for sm_90 and from Triton. Each carries its PTX,
+// which `d4r-archive extract --modules` writes out.
+//
 // They are also archives of format version 1, which every release must open, so add to them and do not replace them.
 #include <gmock/gmock.h>
 
@@ -51,6 +54,46 @@ TEST(H100Recording, NvccKernelsReplayByteIdentically) {
 
 TEST(H100Recording, TritonKernelsReplayFromThePtxInTheirCubins) {
     expect_identical(replay_on_cpu("triton.d4r"), "3 launches");
+}
+
+TEST(H100Recording, SimulationsInFloatAndDoubleReplayByteIdentically) {
+    expect_identical(replay_on_cpu("simulations.d4r"), "52 launches");
+    expect_identical(replay_on_cpu("science_fast_math.d4r", {"--launch", "1-7,9-"}), "77 launches");
+}
+
+// ptxas copies the head of this ray marcher's loop, and then fuses one product less than the executor does.
+TEST(H100Recording, ADifferenceComesWithWhatToSuspect) {
+    const ProcessResult copied = replay_on_cpu("science_fast_math.d4r", {"--launch", "8"});
+    EXPECT_EQ(copied.status, 1);
+    EXPECT_THAT(copied.output, HasSubstr("suspect: line 1743: ptxas may have fused"));
+
+    const ProcessResult heap = replay_on_cpu("pointers_and_copies.d4r", {"--kernel", "make_new", "--json", "-"});
+    EXPECT_EQ(heap.status, 1);
+    EXPECT_THAT(heap.output, HasSubstr("addresses from malloc are not the GPU's"));
+    EXPECT_THAT(heap.output, testing::Not(HasSubstr("fused")));
+}
+
+TEST(H100Recording, FunctionPointersInArgumentsAndMemoryKeepTheirValues) {
+    expect_identical(replay_on_cpu("pointers_and_copies.d4r", {"--kernel", "by_argument|_pointer"}), "3 launches");
+}
+
+TEST(H100Recording, BulkCopiesBehindABarrierAndGridBarriersPassTheCheck) {
+    expect_identical(replay_on_cpu("pointers_and_copies.d4r", {"--kernel", "bulk|grid_jacobi", "--check"}),
+                     "4 launches");
+}
+
+TEST(H100Recording, TheTimeoutEndsALongKernelAndTheNextStillReplays) {
+    const ProcessResult result = replay_on_cpu("pointers_and_copies.d4r", {"--launch", "7-8", "--timeout", "0.3"});
+    EXPECT_EQ(result.status, 1);
+    EXPECT_THAT(result.output, HasSubstr("still running after 300 ms"));
+    EXPECT_THAT(result.output, testing::ContainsRegex("grid_jacobi +identical"));
+}
+
+TEST(H100Recording, AKernelWithWgmmaIsRefusedAndTheOthersReplay) {
+    const ProcessResult result = replay_on_cpu("triton_layers.d4r");
+    EXPECT_EQ(result.status, 2);
+    EXPECT_THAT(result.output, HasSubstr("line 224: wgmma.fence.sync.aligned is not supported"));
+    expect_identical(replay_on_cpu("triton_layers.d4r", {"--launch", "1-9,11"}), "10 launches");
 }
 
 }  // namespace d4r::test

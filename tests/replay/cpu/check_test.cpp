@@ -41,6 +41,10 @@ TEST(Check, FindsSharedAccessesThatTheHardwareLetsPass) {
     EXPECT_THAT(check("st.shared.u32 [%r1+12], 1;"), ElementsAre("bounds at 11"));
 }
 
+TEST(Check, LetsCooperativeGroupsClearBitsOfTheReservedBytes) {
+    EXPECT_THAT(check("mov.u32 %r4, %reserved_smem_offset_1; red.shared.and.b32 [%r4], -2;"), IsEmpty());
+}
+
 TEST(Check, FindsReadsOfUnwrittenSharedMemory) {
     EXPECT_THAT(check("setp.eq.u32 %p0, %block, 0; @%p0 st.shared.u32 [%r1], 1;\nld.shared.u32 %r4, [%r1];"),
                 ElementsAre("unwritten at 12"));
@@ -108,6 +112,19 @@ TEST(Check, KnowsWhenAnAsynchronousCopyIsComplete) {
     EXPECT_THAT(copy("cp.async.commit_group; cp.async.wait_group 1; bar.sync 0;", "%r3"), IsEmpty());
     EXPECT_THAT(copy("cp.async.wait_group 1;", "%r1"), ElementsAre("race at 12"));
     EXPECT_THAT(copy("bar.sync 0; cp.async.wait_all;", "%r2"), ElementsAre("race at 12"));
+}
+
+TEST(Check, ABulkLoadIsOrderedByItsBarrierAlone) {
+    const auto load = [](std::string_view wait) {
+        return check(text(
+            R"(setp.eq.u32 %p0, %thread, 0; @%p0 mbarrier.init.shared.b64 [flag], 1; bar.sync 0; cvta.shared.u64 %x0, tile;
+isspacep.shared::cluster %p1, %x0; @!%p1 trap; @%p0 mbarrier.arrive.expect_tx.shared.b64 _, [flag], 256;
+@%p0 cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [tile], [%data], 256, [flag]; {}
+ld.shared.u32 %r4, [%r1];)",
+            wait));
+    };
+    EXPECT_THAT(load("WAIT: mbarrier.try_wait.parity.shared.b64 %p1, [flag], 0; @!%p1 bra WAIT;"), IsEmpty());
+    EXPECT_THAT(load(""), testing::Contains("race at 14"));
 }
 
 TEST(Check, FindsDivergentBarriers) {
