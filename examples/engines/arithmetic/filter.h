@@ -70,7 +70,7 @@ DEVICE float blend_unorm8(vec4 values, vec4 weights) {
     int sum = 0;
     UNROLL
     for (int corner = 0; corner < 4; ++corner) {
-        sum += int(values[corner] * 255.0f + 0.5f) * int(weights[corner]);
+        sum += int(roundEven(values[corner] * 255.0f)) * int(weights[corner]);
     }
     // Division by 65535, correctly rounded: in binary, the quotient repeats the dividend's 16 bits for ever.
     const float once = float((sum * 257 + 128) >> 8) * (1.0f / 65536);

@@ -1,6 +1,7 @@
 // As much of GLSL's vector types as the shared code uses, in C++.
 #pragma once
 
+// NOLINTBEGIN(readability-identifier-naming): the names are GLSL's
 struct alignas(8) ivec2 {
     int x;
     int y;
@@ -30,6 +31,8 @@ struct vec4 {
     DEVICE float& operator[](int index) { return index == 0 ? x : index == 1 ? y : index == 2 ? z : w; }
     DEVICE float operator[](int index) const { return index == 0 ? x : index == 1 ? y : index == 2 ? z : w; }
 };
+
+// NOLINTEND(readability-identifier-naming)
 
 DEVICE vec2 operator+(vec2 a, vec2 b) {
     return {a.x + b.x, a.y + b.y};
