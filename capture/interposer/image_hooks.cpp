@@ -1,19 +1,12 @@
 // Follows arrays, textures and surfaces. Descriptors are noted at creation, since ZLUDA cannot be asked for them later.
 #include "capture/interposer/hooks.h"
+#include "formats/driver/descriptors.h"
 
 namespace d4r::capture {
 namespace {
 
 TexelFormat texel_format(CUarray_format format, unsigned channels) {
     return {static_cast<ChannelFormat>(format), channels};
-}
-
-ImageShape shape_from(const CUDA_ARRAY3D_DESCRIPTOR& descriptor) {
-    return {.texel = texel_format(descriptor.Format, descriptor.NumChannels),
-            .width = static_cast<std::uint32_t>(descriptor.Width),
-            .height = static_cast<std::uint32_t>(descriptor.Height),
-            .depth = static_cast<std::uint32_t>(descriptor.Depth),
-            .flags = descriptor.Flags};
 }
 
 void add_array(Session& session, const void* handle, const ImageShape& shape, std::vector<CUarray> levels) {
@@ -130,34 +123,12 @@ LiveObject object_over(Session& session, ObjectKind kind, std::uint64_t handle, 
     return object;
 }
 
-Sampler sampler_from(const CUDA_TEXTURE_DESC& descriptor) {
-    Sampler sampler{.filter = static_cast<FilterMode>(descriptor.filterMode),
-                    .flags = descriptor.flags,
-                    .max_anisotropy = descriptor.maxAnisotropy,
-                    .mip_filter = static_cast<FilterMode>(descriptor.mipmapFilterMode),
-                    .mip_bias = descriptor.mipmapLevelBias,
-                    .min_mip_level = descriptor.minMipmapLevelClamp,
-                    .max_mip_level = descriptor.maxMipmapLevelClamp};
-    for (std::size_t axis = 0; axis < sampler.address_modes.size(); ++axis) {
-        sampler.address_modes[axis] = static_cast<AddressMode>(descriptor.addressMode[axis]);
-    }
-    std::memcpy(sampler.border_bits.data(), descriptor.borderColor, sizeof sampler.border_bits);
-    return sampler;
-}
-
 void created_texture(Session& session, const CUtexObject* handle, const CUDA_RESOURCE_DESC* storage,
                      const CUDA_TEXTURE_DESC* sampler, const CUDA_RESOURCE_VIEW_DESC* view) {
     LiveObject object = object_over(session, ObjectKind::texture, *handle, *storage);
     object.record.description.sampler = sampler_from(*sampler);
     if (view != nullptr) {
-        object.record.description.view = ResourceView{.format = static_cast<std::uint32_t>(view->format),
-                                                      .width = static_cast<std::uint32_t>(view->width),
-                                                      .height = static_cast<std::uint32_t>(view->height),
-                                                      .depth = static_cast<std::uint32_t>(view->depth),
-                                                      .first_level = view->firstMipmapLevel,
-                                                      .last_level = view->lastMipmapLevel,
-                                                      .first_layer = view->firstLayer,
-                                                      .last_layer = view->lastLayer};
+        object.record.description.view = view_from(*view);
     }
     session.resources.add_object(object);
 }

@@ -1,6 +1,7 @@
 // Entry points for arrays, and for the texture and surface objects over them.
 #include <algorithm>
 
+#include "formats/driver/descriptors.h"
 #include "replay/driver/call.h"
 
 namespace d4r::software {
@@ -29,11 +30,8 @@ ImageShape checked_shape(const CUDA_ARRAY3D_DESCRIPTOR& given) {
     if ((given.Flags & ImageShape::cubemap) != 0) {
         require(given.Width == given.Height && (layered ? given.Depth % 6 == 0 : given.Depth == 6));
     }
-    return {.texel = checked_texel(given.Format, given.NumChannels),
-            .width = static_cast<std::uint32_t>(given.Width),
-            .height = static_cast<std::uint32_t>(given.Height),
-            .depth = static_cast<std::uint32_t>(given.Depth),
-            .flags = given.Flags};
+    checked_texel(given.Format, given.NumChannels);
+    return shape_from(given);
 }
 
 std::shared_ptr<Array> new_array(const Call& call, const ImageShape& shape) {
@@ -91,32 +89,13 @@ ImageBinding binding_of(const Call& call, ObjectKind kind, const CUDA_RESOURCE_D
     return image;
 }
 
-Sampler sampler_of(const CUDA_TEXTURE_DESC& texture) {
-    Sampler sampler{.filter = static_cast<FilterMode>(texture.filterMode),
-                    .flags = texture.flags,
-                    .max_anisotropy = texture.maxAnisotropy,
-                    .mip_filter = static_cast<FilterMode>(texture.mipmapFilterMode),
-                    .mip_bias = texture.mipmapLevelBias,
-                    .min_mip_level = texture.minMipmapLevelClamp,
-                    .max_mip_level = texture.maxMipmapLevelClamp};
+Sampler checked_sampler(const CUDA_TEXTURE_DESC& texture) {
+    const Sampler sampler = sampler_from(texture);
     require(sampler.filter <= FilterMode::linear && sampler.mip_filter <= FilterMode::linear);
-    for (std::size_t axis = 0; axis < sampler.address_modes.size(); ++axis) {
-        sampler.address_modes[axis] = static_cast<AddressMode>(texture.addressMode[axis]);
-        require(sampler.address_modes[axis] <= AddressMode::border);
+    for (const AddressMode mode : sampler.address_modes) {
+        require(mode <= AddressMode::border);
     }
-    std::memcpy(sampler.border_bits.data(), texture.borderColor, sizeof texture.borderColor);
     return sampler;
-}
-
-ResourceView view_of(const CUDA_RESOURCE_VIEW_DESC& view) {
-    return {static_cast<std::uint32_t>(view.format),
-            static_cast<std::uint32_t>(view.width),
-            static_cast<std::uint32_t>(view.height),
-            static_cast<std::uint32_t>(view.depth),
-            view.firstMipmapLevel,
-            view.lastMipmapLevel,
-            view.firstLayer,
-            view.lastLayer};
 }
 
 const ImageBinding& queried_image(const Call& call, std::uint64_t handle, ObjectKind kind) {
@@ -217,10 +196,10 @@ CUresult cuTexObjectCreate(CUtexObject* handle, const CUDA_RESOURCE_DESC* resour
         require(handle != nullptr);
         ImageBinding image = binding_of(call, ObjectKind::texture, required(resource));
         image.texture = required(texture);
-        image.description.sampler = sampler_of(*texture);
+        image.description.sampler = checked_sampler(*texture);
         if (view != nullptr) {
             image.view = *view;
-            image.description.view = view_of(*view);
+            image.description.view = view_from(*view);
         }
         *handle = call.device.add_image(std::move(image));
     });

@@ -37,7 +37,11 @@ ByteView block_in_extra(void** extra) {
 }
 
 Bytes argument_block(const std::vector<Parameter>& parameters, void** values, void** extra) {
-    require(values == nullptr || extra == nullptr);
+    // Whatever its manual says, NVIDIA's driver takes pointers together with an empty list.
+    if (values != nullptr && extra != nullptr) {
+        require(*extra == CU_LAUNCH_PARAM_END);
+        extra = nullptr;
+    }
     Bytes block(parameters.empty() ? 0 : parameters.back().offset + parameters.back().size);
     if (extra != nullptr) {
         const ByteView given = block_in_extra(extra);

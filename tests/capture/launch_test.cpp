@@ -39,6 +39,10 @@ TEST_P(Capture, RecordsEveryLaunchStyleAndSkipsARefusedCall) {
     EXPECT_TRUE(launches[3].shape.cooperative);
 }
 
+TEST_P(Capture, AnEmptyExtraListDoesNotHideTheArguments) {
+    record("empty_extra").expect_faithful(1);
+}
+
 TEST_P(Capture, KeepsModulesFromFilesMemoryAndLinks) {
     const CapturedRun run = record("modules");
     run.expect_faithful(3);

@@ -52,6 +52,15 @@ void launch_styles() {
     print_buffer(block.output);
 }
 
+void empty_extra() {
+    start();
+    CUdeviceptr values = buffer(1);
+    void* pointer = &values;
+    void* end = CU_LAUNCH_PARAM_END;
+    CHECK(cuLaunchKernel(load_kernel("advance"), 1, 1, 1, word_count, 1, 1, 0, nullptr, &pointer, &end));
+    print_buffer(values);
+}
+
 void advance_in(CUmodule module, CUdeviceptr values, const char* name = "advance") {
     CUfunction kernel = nullptr;
     CHECK(cuModuleGetFunction(&kernel, module, name));
@@ -168,7 +177,7 @@ void unrecordable() {
 
 Scenarios launch_scenarios() {
     return {
-        {"frames", frames}, {"launch_styles", launch_styles}, {"modules", modules},
+        {"frames", frames}, {"empty_extra", empty_extra}, {"launch_styles", launch_styles}, {"modules", modules},
             {"fatbin", [] { compiled_module("kernels.fatbin"); }}, {"cubin", [] { compiled_module("kernels.cubin"); }},
 #if CUDA_VERSION >= 12000
             {"library", library},
