@@ -261,6 +261,9 @@ int show(const ReplayArguments& arguments, std::span<const compare::Report> repo
     if (arguments.json == "-") {
         print(stdout, compare::json_report(reports));
     } else if (!arguments.json.empty()) {
+        for (const compare::Report& report : reports) {
+            replay::refuse_engine_file(report, "--json", arguments.json);
+        }
         write_file(arguments.json, bytes_of(compare::json_report(reports)));
     }
     const compare::Judgement judgement = compare::judge(reports);

@@ -71,7 +71,9 @@ bool is_within(const Resource& resource, const Difference& difference, const Tol
         }
         untyped_bytes -= numbers.differing_bytes;
     }
-    return untyped_bytes == 0 || tolerance.max_differing_share;
+    // A limit on values cannot be checked for bytes that have no type, and adding a limit must never loosen a gate.
+    return untyped_bytes == 0 ||
+           (tolerance.max_differing_share && !tolerance.min_psnr && !tolerance.max_ulps && !tolerance.max_error);
 }
 
 std::string passing_reason(const Report& report) {

@@ -189,8 +189,11 @@ void Lane::run_job(const Job& job, Snapshots states, const Measures& measures, J
     }
 
     for (const EngineResource& own : substitution.resources) {
-        if (const auto state = result.after.extract(own.resource.id); state && own.lasting) {
+        const auto state = result.after.extract(own.resource.id);
+        if (state && own.lasting) {
             own_.at(own.resource.id).state = state.mapped();
+        } else if (state && own.is_weights && state.mapped() != states.at(own.resource.id)) {
+            throw LaunchFault("it wrote into the file that replaces its weights", false);
         }
     }
     for (const Overlay& overlay : substitution.overlays) {

@@ -101,6 +101,7 @@ public:
             add(stage, std::move(results));
         }
         if (output_) {
+            refuse_engine_file(report_, "-o", options_.output);
             output_->finish();
         }
     }
@@ -355,6 +356,14 @@ cpu::Numerics numerics_for(const Provenance& recording) {
 const std::vector<std::string>& numerics_names() {
     static const std::vector<std::string> names = {"hopper", "ada", "ampere", "blackwell", "ieee"};
     return names;
+}
+
+void refuse_engine_file(const compare::Report& report, std::string_view option, const std::string& output) {
+    for (const std::string& file : report.engine_files) {
+        if (std::error_code ignored; std::filesystem::equivalent(file, output, ignored)) {
+            fail("{} {} would overwrite a file of the engine; name another file", option, output);
+        }
+    }
 }
 
 }  // namespace d4r::replay

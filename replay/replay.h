@@ -57,4 +57,8 @@ cpu::Numerics numerics_for(const Provenance& recording);
 // In the order of cpu::Numerics.
 const std::vector<std::string>& numerics_names();
 
+// Throws Error if the file that an option names for writing is one that the engine read. Those are known only once
+// its kernels have been compiled.
+void refuse_engine_file(const compare::Report& report, std::string_view option, const std::string& output);
+
 }  // namespace d4r::replay

@@ -277,6 +277,26 @@ void Session::compare_all(const Excerpt& whole, const Transitions& expected, con
             result.ignored.insert(result.ignored.end(), parts.begin(), parts.end());
         }
     }
+    if (!result.ignored.empty() && result.verdict == LaunchVerdict::identical && !options_.gates.allow_empty &&
+        hides_every_write(whole, expected, criteria)) {
+        throw StageError(R"("ignore" and "outputs" leave out all that it writes; mend them, or pass --allow-empty)");
+    }
+}
+
+// That is, whether a kernel that did nothing would pass, although the reference did something.
+bool Session::hides_every_write(const Excerpt& whole, const Transitions& expected, const Criteria& criteria) {
+    bool wrote = false;
+    for (const auto& [resource, use] : whole.resources) {
+        const Transition& reference = expected.at(resource.id);
+        if (reference.before != reference.after) {
+            if (difference_between(reference, {reference.before, reference.before}, resource, criteria, false,
+                                   workers_)) {
+                return false;
+            }
+            wrote = true;
+        }
+    }
+    return wrote;
 }
 
 std::string Session::variation_of(const Lane& start, const Excerpt& whole, std::span<const Job> jobs,

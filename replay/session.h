@@ -55,6 +55,7 @@ private:
     StageResult run(Lane& lane, std::span<const Job> jobs, const Poison& poison, const Measures& measures) const;
     Transitions expected_of(const Excerpt& whole, std::span<const Job> reference_jobs, StageVerdict& verdict);
     Transitions expected_by_archive(const Excerpt& whole);
+    bool hides_every_write(const Excerpt& whole, const Transitions& expected, const Criteria& criteria);
     void compare_all(const Excerpt& whole, const Transitions& expected, const StageResult& replayed,
                      const Criteria& criteria, compare::LaunchResult& result);
     std::string variation_of(const Lane& start, const Excerpt& whole, std::span<const Job> jobs, const Poison& poison,

@@ -25,7 +25,7 @@ struct NamedFigures {
 // What can be said about the next launches before any device has been started.
 struct Coverage {
     std::string entry;   // for reports: "encode.comp". Empty if the first launch is not covered
-    std::string reason;  // why not: "no entry matches it"
+    std::string reason;  // why not, or why its entry is only a stand-in: "no entry matches it"
 
     std::size_t launch_count = 1;
     // Those that can run it, such as {"vulkan"}, or {"cuda", "cpu"} for PTX. The replay takes the fallback back end if
@@ -43,6 +43,7 @@ struct EngineResource {
     SharedBytes contents;  // what it starts with; zeros where this is null or ends early
     // If so, it keeps what kernels wrote from one use to the next, in every mode; else each use starts afresh.
     bool lasting = false;
+    bool is_weights = false;  // no kernel may change it
 };
 
 // Bytes that lie over a part of a recorded resource while the plan runs. That part is not compared.

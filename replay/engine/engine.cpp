@@ -180,8 +180,12 @@ public:
     Coverage cover(std::span<const LaunchEntry> upcoming) override {
         const LaunchWindow launches = window_over(recorded_code.archive(), upcoming);
         const Match match = matcher_.match(launches);
-        return match.entry == nullptr || match.entry->fallback ? Coverage{.reason = match.reason}
-                                                               : coverage_by(*match.entry, launches);
+        if (match.entry == nullptr || match.entry->fallback) {
+            return {.reason = match.reason};
+        }
+        Coverage coverage = coverage_by(*match.entry, launches);
+        coverage.reason = match.entry->stand_in;
+        return coverage;
     }
 
     Substitution substitute(std::span<const Launch> launches, const std::string& backend,

@@ -80,6 +80,9 @@ public:
         result_.stages = frame_.stages.size();
         const Manifest none;
         Matcher matcher(manifest_ ? *manifest_ : none, code_);
+        if (const std::vector<std::string> names = matcher.unmatched(); !names.empty()) {
+            fail("{}: {} matches no launch", request_.engine, names.front());
+        }
         for (std::size_t first = 0; first < frame_.stages.size();) {
             const Entry* entry =
                 matcher.match(window_over(code_.archive(), std::span(frame_.launches).subspan(first))).entry;
@@ -98,6 +101,9 @@ public:
 
         const std::filesystem::path folder = request_.folder;
         std::error_code error;
+        if (manifest_ && equivalent(absolute(manifest_->path).parent_path(), folder, error)) {
+            fail("{} holds the engine itself; name another folder", request_.folder);
+        }
         if (!request_.overwrite && exists(folder, error) && !is_empty(folder, error)) {
             fail("{} is not empty; name another folder, or pass --overwrite", request_.folder);
         }
@@ -224,6 +230,7 @@ private:
             return;
         }
         exported.set("file", Node::of(file));
+        exported.set("stand_in", Node::of("it has no shader yet, so its recorded code runs"));
         if (!stage.weights.empty()) {
             exported.set("weights", weights_of(stage, nullptr, nullptr));
         }

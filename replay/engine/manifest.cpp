@@ -104,6 +104,7 @@ Entry read_entry_keys(const Node& node) {
     entry.ptx_hashes = items_at(node, "ptx_hash", read_hash);
     entry.optional = value_at(node, "optional", read_boolean).value_or(false);
     entry.fallback = value_at(node, "fallback", read_string);
+    entry.stand_in = value_at(node, "stand_in", read_string).value_or("");
     if (const Node* backend = node.find("backend")) {
         backend->choice({"cuda", "cpu"});
     }

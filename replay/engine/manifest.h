@@ -104,6 +104,7 @@ struct Entry {
     std::vector<std::uint64_t> ptx_hashes;
     bool optional = false;
     std::optional<std::string> fallback;
+    std::string stand_in;  // if not empty: why the entry, though it runs, does not count as native
     // A model's template tells how many argument bytes its stage was built for.
     std::optional<std::size_t> argument_bytes;
 

@@ -22,7 +22,7 @@ const EngineResource& EngineMemory::buffer(const std::string& name, std::optiona
     const auto [place, is_new] = buffers_.try_emplace({name, bytes, file, lasting});
     if (is_new) {
         const ResourceId id{first_engine_id + buffers_.size()};
-        place->second = {{id, ResourceKind::device_memory, bytes, next_address_}, contents, lasting};
+        place->second = {{id, ResourceKind::device_memory, bytes, next_address_}, contents, lasting, name.empty()};
         // With a gap, so that an overrun is a fault on the processor.
         next_address_ = next_address_ + round_up(bytes, chunk_bytes) + chunk_bytes;
     }

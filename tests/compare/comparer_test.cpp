@@ -76,6 +76,7 @@ TEST(TypedComparison, ARangeWithinAnotherWinsAndTheRestMustBeIdentical) {
     const Difference untyped = under<std::uint8_t>(rule, {1, 1, 1, 1, 1, 1, 1, 1}, {1, 1, 1, 1, 1, 1, 1, 2});
     EXPECT_EQ(judge_resource({}, untyped, {.max_ulps = 256}), LaunchVerdict::different);
     EXPECT_EQ(judge_resource({}, untyped, {.max_differing_share = 0.125}), LaunchVerdict::within);
+    EXPECT_EQ(judge_resource({}, untyped, {.max_ulps = 256, .max_differing_share = 1}), LaunchVerdict::different);
     EXPECT_EQ(judge_resource({}, untyped, {.max_differing_share = 0.12}), LaunchVerdict::different);
     EXPECT_THROW(under<float>({.types = {{{2}, ElementType::f32}}}, {1, 1}, {1, 1}), Error);
 }

@@ -59,6 +59,13 @@ TEST_P(OnEachBackend, ReplacesWeightsAndPassesThroughScratch) {
     EXPECT_THAT(replay_with({}), ExitsWith(0));
     write("lower.bin", test::bytes_from(Words32{2, 4, 6, 9}));
     EXPECT_THAT(replay_with({}), ExitsWith(1));
+
+    write("same.bin", test::bytes_from(Words32{3, 5, 7, 9}));
+    write_entries(R"x({"match": "weigh", "file": "recorded.ptx", "weights": "same.bin", "weights_argument": 0,
+        "after": [{"entry": "raise", "arguments": ["pointer(0)", "pointer(0)"]}]})x");
+    const test::ProcessResult spoilt = replay_with({});
+    EXPECT_THAT(spoilt, ExitsWith(1));
+    EXPECT_THAT(spoilt.output, HasSubstr("wrote into the file that replaces its weights"));
 }
 
 TEST_P(OnEachBackend, ARunKeepsItsPrivateBuffersAndIsJudgedAtItsOutputs) {
@@ -185,7 +192,9 @@ TEST_F(EngineTest, AnExportedModelReplaysFromItsOwnWeights) {
     EXPECT_EQ(read_file(path("model/paint.args")), test::bytes_from(Words32{1, 0, 512, 0, 0, 0}));
     const Node model = parse_document(contents("model/model.json"));
     EXPECT_EQ(model.at("stages").items().at(3).at("surfaces").items().at(0).at("format").string(), "rgba8ui");
-    EXPECT_THAT(replay({"--backend", "cpu", "--require-native", "--chained"}, "model"), ExitsWith(0));
+    EXPECT_THAT(replay({"--backend", "cpu", "--chained"}, "model"), ExitsWith(0));
+    EXPECT_THAT(replay({"--backend", "cpu", "--require-native"}, "model").output,
+                HasSubstr("is not native (--require-native): it has no shader yet"));
     write("model/weights-weigh.bin", test::bytes_from(Words32{3, 5, 7, 8}));
     EXPECT_THAT(replay({"--backend", "cpu"}, "model"), ExitsWith(1));
     EXPECT_THAT(run("d4r-archive", exporting).output, HasSubstr("is not empty"));
@@ -208,7 +217,21 @@ TEST_F(EngineTest, AnExportKeepsRunsAndTheEnginesOwnFiles) {
         run("d4r-archive", {"export-model", path("run.d4r"), "-o", path("model"), "--engine", path("engine.json")}),
         ExitsWith(0));
     remove_all(folder / "own");
-    EXPECT_THAT(replay({"--backend", "cpu", "--require-native"}, "model"), ExitsWith(0));
+    EXPECT_THAT(replay({"--backend", "cpu", "--require-native", "--launch", "1-2"}, "model"), ExitsWith(0));
+}
+
+TEST_F(EngineTest, AnExportRefusesAnIdleEntryAndItsEnginesFolder) {
+    write("recorded.ptx", recorded_ptx());
+    const auto export_to = [this](const std::string& output) {
+        return run("d4r-archive",
+                   {"export-model", path("run.d4r"), "-o", output, "--overwrite", "--engine", path("engine.json")});
+    };
+    write_entries(R"({"match": "wiegh", "file": "recorded.ptx"})");
+    EXPECT_THAT(export_to(path("model")).output, HasSubstr("matches no launch"));
+    write_entries(R"({"match": "weigh", "file": "recorded.ptx"})");
+    const std::string manifest = contents("engine.json");
+    EXPECT_THAT(export_to(folder.path()).output, HasSubstr("holds the engine itself"));
+    EXPECT_EQ(contents("engine.json"), manifest);
 }
 
 TEST_F(EngineTest, EachLaunchOfARepeatedKernelGetsItsOwnWeights) {
@@ -221,7 +244,7 @@ TEST_F(EngineTest, EachLaunchOfARepeatedKernelGetsItsOwnWeights) {
     recording.writer.finish();
     ASSERT_THAT(run("d4r-archive", {"export-model", path("run.d4r"), "-o", path("model")}), ExitsWith(0));
     EXPECT_EQ(read_file(path("model/weights-raise_2.bin")), test::bytes_from(Words32{9}));
-    EXPECT_THAT(replay({"--backend", "cpu", "--require-native"}, "model"), ExitsWith(0));
+    EXPECT_THAT(replay({"--backend", "cpu"}, "model"), ExitsWith(0));
 }
 
 TEST_F(EngineTest, AHipScaffoldCompilesToAFolderOfCodeObjects) {
@@ -257,7 +280,7 @@ TEST_F(EngineOnVulkan, AnExportedRrTxtLoadsBack) {
         ASSERT_THAT(run("d4r-archive", {"export-model", path("run.d4r"), "-o", path(preset), "--engine",
                                         path("engine.json"), "--stage-map", path("map.json")}),
                     ExitsWith(0));
-        EXPECT_THAT(replay({"--require-native"}, preset), ExitsWith(0));
+        EXPECT_THAT(replay({"--require-native", "--kernel", "weigh"}, preset), ExitsWith(0));
         // A processor's subgroups are narrower than d4r's.
         std::string listing = contents(preset + "/rr.txt");
         write(preset + "/rr.txt", listing.replace(listing.find(" 32 "), 4, " 0 "));
@@ -276,7 +299,9 @@ TEST_F(EngineOnVulkan, TheExampleExportsAndScaffolds) {
                 ExitsWith(0));
     ASSERT_THAT(run("d4r-archive", {"export-model", path("run.d4r"), "-o", path("model")}), ExitsWith(0));
     EXPECT_TRUE(exists(folder / "model/weights-guide.bin"));
-    EXPECT_THAT(replay({"--backend", "cpu", "--require-native", "--chained"}, "model"), ExitsWith(0));
+    EXPECT_THAT(replay({"--backend", "cpu", "--chained"}, "model"), ExitsWith(0));
+    EXPECT_THAT(replay({"--backend", "cpu", "--require-native"}, "model").output,
+                HasSubstr("is not native (--require-native): it has no shader yet"));
     for (const std::string kernel : {"adapt", "features", "guide"}) {
         ASSERT_THAT(replay({"--scaffold", kernel}, kernel), ExitsWith(0));
         EXPECT_THAT(replay({"--kernel", kernel, "--require-native"}, kernel), ExitsWith(1));

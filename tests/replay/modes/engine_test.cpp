@@ -86,8 +86,25 @@ TEST_P(Modes, AnEntryHasItsOwnGateAndMask) {
     EXPECT_EQ(verdict_with(typed + R"("gate": {"min_psnr": 22})"), "within");
     EXPECT_EQ(verdict_with(R"("gate": {"max_ulps": 1})"), "different");
     EXPECT_EQ(verdict_with(R"-("ignore": [{"at": "pointer(0)", "size": 12}])-"), "different");
-    EXPECT_EQ(verdict_with(R"-("ignore": [{"at": "pointer(0)", "size": 13}])-"), "identical");
+    EXPECT_EQ(verdict_with(R"-("ignore": [{"at": "pointer(0)", "size": 13}])-"), "error");
+    EXPECT_THAT(report["launches"][0]["message"], HasSubstr("leave out all that it writes"));
+    EXPECT_EQ(replay({"--engine", "engine.json", "--allow-empty"}).status, 0);
     EXPECT_THAT(report["reason"], HasSubstr("parts of 1 launch were ignored"));
+}
+
+TEST_P(Modes, NoOutputReplacesAFileOfTheEngine) {
+    record({"add b a"});
+    write_engine(R"({"match": "add", "file": "two.ptx"})");
+    const auto size = std::filesystem::file_size(folder / "two.ptx");
+    for (const char* option : {"-o", "--json"}) {
+        Words command = backend_options();
+        command.insert(command.begin(), {build_path("bin/d4r-replay"), folder / "run.d4r", "--engine",
+                                         folder / "engine.json", option, folder / "two.ptx"});
+        const ProcessResult result = run_process(command);
+        EXPECT_EQ(result.status, 2) << option;
+        EXPECT_THAT(result.errors, HasSubstr("would overwrite a file of the engine"));
+        EXPECT_EQ(std::filesystem::file_size(folder / "two.ptx"), size) << option;
+    }
 }
 
 TEST_P(Modes, PoisonCatchesAKernelThatWritesNothing) {
