@@ -39,7 +39,7 @@ foreach(part SPIRV glslang MachineIndependent GenericCodeGen OSDependent OGLComp
     endif()
 endforeach()
 d4r_find_dependency(glslang HEADER glslang/Public/ResourceLimits.h ARCHIVE libglslang-default-resource-limits.a
-    PACKAGE glslang-dev USES ${glslang_parts} d4r::spirv_tools)
+    PACKAGE glslang-dev USES ${glslang_parts} "${D4R_SPIRV_TOOLS_LIBRARY}")
 find_program(D4R_GLSLANG_PROGRAM NAMES glslangValidator glslang)
 if(NOT D4R_GLSLANG_PROGRAM)
     message(FATAL_ERROR "glslangValidator not found: install glslang-tools, or use ./run build")

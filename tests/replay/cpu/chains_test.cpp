@@ -6,8 +6,8 @@
 namespace d4r::cpu::test {
 namespace {
 
-constexpr std::uint32_t values = 24;
-constexpr std::uint32_t threads = 40;
+constexpr std::uint32_t chain_values = 24;
+constexpr std::uint32_t chain_threads = 40;
 
 // {0} is the result, {1} to {3} are values, and {4} is a small number.
 constexpr const char* statements[] = {
@@ -41,20 +41,21 @@ constexpr const char* statements[] = {
 // Each result is added into one of the values, which are loaded first and stored last.
 std::string random_kernel(std::mt19937& random) {
     constexpr std::uint32_t length = 80;
-    std::string body = text(".reg .b32 %v<{}>; mad.wide.u32 %own, %thread, {}, %data;\n", values + length, 4 * values);
-    for (std::uint32_t index = 0; index < values; ++index) {
+    std::string body =
+        text(".reg .b32 %v<{}>; mad.wide.u32 %own, %thread, {}, %data;\n", chain_values + length, 4 * chain_values);
+    for (std::uint32_t index = 0; index < chain_values; ++index) {
         body += text("ld.b32 %v{}, [%own+{}];\n", index, 4 * index);
     }
-    for (std::uint32_t result = values; result < values + length; ++result) {
+    for (std::uint32_t result = chain_values; result < chain_values + length; ++result) {
         std::array<std::string, 5> operands = {text("%v{}", result), "", "", "", text("{}", random() % 32)};
         for (unsigned input = 1; input <= 3; ++input) {
             operands[input] = text("%v{}", random() % result);
         }
         body += format_text(statements[random() % std::size(statements)],
                             fmt::make_format_args(operands[0], operands[1], operands[2], operands[3], operands[4]));
-        body += text(" add.u32 %v{0}, %v{0}, {1};\n", random() % values, operands[0]);
+        body += text(" add.u32 %v{0}, %v{0}, {1};\n", random() % chain_values, operands[0]);
     }
-    for (std::uint32_t index = 0; index < values; ++index) {
+    for (std::uint32_t index = 0; index < chain_values; ++index) {
         body += text("st.b32 [%own+{}], %v{};\n", 4 * index, index);
     }
     return kernel_with(body);
@@ -64,7 +65,7 @@ Words run_on_path(const char* portable, const std::string& module, const Words& 
     setenv("D4R_CPU_PORTABLE", portable, 1);
     Machine machine({module});
     const std::uint64_t data = machine.add_buffer(inputs);
-    machine.run("test", {{1}, {threads}}, {data});
+    machine.run("test", {{1}, {chain_threads}}, {data});
     unsetenv("D4R_CPU_PORTABLE");
     return machine.read(data);
 }
@@ -74,7 +75,7 @@ TEST(Chains, AgreeWithThePortableHandlers) {
     std::mt19937 random(1);
     for (int trial = 0; trial < 200; ++trial) {
         const std::string module = random_kernel(random);
-        Words inputs(values * threads);
+        Words inputs(chain_values * chain_threads);
         for (std::uint32_t& input : inputs) {
             input = random() % 2 == 0 ? edges[random() % std::size(edges)] : random();
         }

@@ -230,7 +230,7 @@ TEST_F(EngineTest, AnExportRefusesAnIdleEntryAndItsEnginesFolder) {
     EXPECT_THAT(export_to(path("model")).output, HasSubstr("matches no launch"));
     write_entries(R"({"match": "weigh", "file": "recorded.ptx"})");
     const std::string manifest = contents("engine.json");
-    EXPECT_THAT(export_to(folder.path()).output, HasSubstr("holds the engine itself"));
+    EXPECT_THAT(export_to(path(".")).output, HasSubstr("holds the engine itself"));
     EXPECT_EQ(contents("engine.json"), manifest);
 }
 
