@@ -24,7 +24,6 @@ std::vector<Step> steps_for(std::span<const LaunchEntry> launches, Engine* engin
         }
         if (step.is_native()) {
             step.count = std::clamp<std::size_t>(step.coverage.launch_count, 1, consecutive_end - position);
-            step.coverage.reason.clear();
         } else if (step.coverage.reason.empty()) {
             step.coverage.reason = "the engine does not cover it";
         }

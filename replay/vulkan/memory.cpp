@@ -28,9 +28,7 @@ Owned<VkDeviceMemory> allocate_memory(const Device& device, const VkMemoryRequir
         type = first_memory_type(device.features(), needs.memoryTypeBits, required);
     }
     const VkPhysicalDeviceMemoryProperties& memory = device.features().memory;
-    // RADV without a GPU gives its heaps no size.
-    const std::uint64_t heap_size = type ? memory.memoryHeaps[memory.memoryTypes[*type].heapIndex].size : 0;
-    if (!type || (heap_size != 0 && needs.size > heap_size)) {
+    if (!type || needs.size > memory.memoryHeaps[memory.memoryTypes[*type].heapIndex].size) {
         refuse("{} has no memory that holds {}; choose another --device", device.name(), byte_count_text(needs.size));
     }
     const VkMemoryAllocateFlagsInfo flags{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,

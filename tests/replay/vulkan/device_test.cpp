@@ -209,29 +209,6 @@ VULKAN_TEST(ReportsSpillsIfTheDriverDoes) {
     }
 }
 
-// RADV can compile for a GPU that is not there.
-TEST(VulkanFigures, ComeFromRadvForEachSubgroupSize) {
-    unsetenv("VK_INSTANCE_LAYERS");
-    setenv("RADV_FORCE_FAMILY", "gfx1100", 1);
-    std::unique_ptr<Backend> backend;
-    const std::string trouble = message_of<Error>([&] { backend = make_vulkan_backend({.device = "RADV"}); });
-    unsetenv("RADV_FORCE_FAMILY");
-    if (!backend) {
-        GTEST_SKIP() << trouble;
-    }
-    Rig rig(std::move(backend));
-    Dispatch spilling = spilling_dispatch(rig);
-    for (const std::uint32_t size : {32, 64}) {
-        spilling.native->subgroup_size = size;
-        const KernelFigures figures = figures_of(rig, spilling);
-        EXPECT_GT(figures.registers, 0U);
-        EXPECT_GT(figures.scalar_registers, 0U);
-        EXPECT_GT(figures.waves_per_simd, 0U);
-        EXPECT_EQ(figures.shared_bytes, 4096U);
-        EXPECT_THAT(figures.spill_bytes, testing::Optional(testing::AllOf(testing::Ge(4096U), testing::Lt(8192U))));
-    }
-}
-
 TEST(VulkanFigures, AreReadFromEachDriversNames) {
     const Statistic radv[] = {{"SGPRs", 106},     {"VGPRs", 256},         {"Spilled VGPRs", 9},
                               {"LDS size", 4096}, {"Scratch size", 2048}, {"Subgroups per SIMD", 5}};
