@@ -213,6 +213,7 @@ int archive_main(int argument_count, char** words) {
 }  // namespace
 }  // namespace d4r
 
+// NOLINTNEXTLINE(bugprone-exception-escape): CommandLine::run catches what its work throws
 int main(int argument_count, char** arguments) {
     return d4r::archive_main(argument_count, arguments);
 }

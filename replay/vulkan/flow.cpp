@@ -76,8 +76,13 @@ std::span<const std::uint32_t> carried_operands(const Instruction& instruction) 
 }
 
 bool is_filled_from_outside(std::optional<std::uint32_t> storage) {
-    return storage == spv::StorageClassStorageBuffer || storage == spv::StorageClassUniform ||
-           storage == spv::StorageClassPushConstant || storage == spv::StorageClassPhysicalStorageBuffer;
+    switch (storage.value_or(spv::StorageClassMax)) {
+        case spv::StorageClassStorageBuffer:
+        case spv::StorageClassUniform:
+        case spv::StorageClassPushConstant:
+        case spv::StorageClassPhysicalStorageBuffer: return true;
+        default: return false;
+    }
 }
 
 }  // namespace

@@ -12,6 +12,7 @@ struct AddressSource {
     SpirvId variable = 0;                 // a buffer or the push constants; 0 for memory behind another address
     std::optional<std::uint64_t> offset;  // within the variable, if it is constant
 
+    // NOLINTNEXTLINE(modernize-use-nullptr): it takes the 0 that an ordering is compared with for a pointer
     friend auto operator<=>(const AddressSource&, const AddressSource&) = default;
 };
 
