@@ -14,6 +14,11 @@ d4r_add_command(d4r-capture SOURCES capture_main.cpp USES d4r_capture)
 add_dependencies(d4r-capture d4r_interposer)
 
 d4r_add_command(d4r-archive SOURCES archive_main.cpp USES d4r_engine d4r_output)
+
+# The gates and reports that d4r-replay and d4r-compare share.
+add_library(d4r_report_options STATIC report_options.cpp)
+target_link_libraries(d4r_report_options PUBLIC d4r_command_line d4r_compare)
+
 d4r_add_command(d4r-replay
-    SOURCES replay_main.cpp backends.cpp watch.cpp
-    USES d4r_replay d4r_engine d4r_cpu_backend d4r_cuda_backend d4r_hip_backend d4r_vulkan_backend)
+    SOURCES replay_main.cpp replay_arguments.cpp backends.cpp watch.cpp
+    USES d4r_report_options d4r_replay d4r_engine d4r_cpu_backend d4r_cuda_backend d4r_hip_backend d4r_vulkan_backend)

@@ -1,4 +1,6 @@
-// The report for programs. Its keys are released; docs/replay.md lists them.
+// The report for programs. Its keys are released; docs/report.schema.json lists them.
+#include "compare/json_report.h"
+
 #include "compare/summaries.h"
 #include "formats/output/wording.h"
 #include "formats/version.h"
@@ -150,26 +152,6 @@ void add_engine_keys(const Report& report, const LaunchResult& launch, Json& jso
     }
 }
 
-Json launch_json(const Report& report, const LaunchResult& launch) {
-    Json json = Json::object({{"index", launch.index},
-                              {"frame", launch.frame},
-                              {"kernel", launch.kernel},
-                              {"backend", launch.backend},
-                              {"verdict", name_of(launch.verdict)},
-                              {"message", text_or_null(launch.message)},
-                              {"faulted", launch.faulted},
-                              {"changed_nothing", launch.changed_nothing()},
-                              {"seconds", launch.seconds}});
-    add_engine_keys(report, launch, json);
-    json.set("flaws", Json::array_of(launch.flaws, [](const Flaw& flaw) { return json_of(flaw); }));
-    json.set("suspects", Json::array_of(launch.suspects));
-    json.set("findings", Json::array_of(launch.findings, finding_json));
-    json.set("resources", Json::array_of(launch.resources, [&report](const ResourceResult& result) {
-                 return resource_json(report.resources.at(result.use.resource), result);
-             }));
-    return json;
-}
-
 Json drift_json(const FrameDrift& drift) {
     return Json::object({{"frame", drift.frame},
                          {"differing_launches", drift.divergence.launches},
@@ -218,6 +200,28 @@ void add_summaries(const Report& report, Json& head) {
     head.set("stages", std::move(stages));
 }
 
+}  // namespace
+
+Json launch_json(const Report& report, const LaunchResult& launch) {
+    Json json = Json::object({{"index", launch.index},
+                              {"frame", launch.frame},
+                              {"kernel", launch.kernel},
+                              {"backend", launch.backend},
+                              {"verdict", name_of(launch.verdict)},
+                              {"message", text_or_null(launch.message)},
+                              {"faulted", launch.faulted},
+                              {"changed_nothing", launch.changed_nothing()},
+                              {"seconds", launch.seconds}});
+    add_engine_keys(report, launch, json);
+    json.set("flaws", Json::array_of(launch.flaws, [](const Flaw& flaw) { return json_of(flaw); }));
+    json.set("suspects", Json::array_of(launch.suspects));
+    json.set("findings", Json::array_of(launch.findings, finding_json));
+    json.set("resources", Json::array_of(launch.resources, [&report](const ResourceResult& result) {
+                 return resource_json(report.resources.at(result.use.resource), result);
+             }));
+    return json;
+}
+
 Json head_json(const Report& report) {
     const Judgement judgement = judge(report);
     Json counts = Json::object();
@@ -250,8 +254,6 @@ Json head_json(const Report& report) {
     add_summaries(report, head);
     return head;
 }
-
-}  // namespace
 
 std::string json_report(std::span<const Report> reports) {
     const Judgement judgement = judge(reports);

@@ -1,6 +1,7 @@
 // Compares the states that a stage has left with a reference's, under the rules of its jobs.
 #pragma once
 
+#include "compare/states.h"
 #include "replay/lane.h"
 
 namespace d4r::replay {
@@ -16,6 +17,19 @@ struct Criteria {
 struct Transition {
     Snapshot before;
     Snapshot after;
+};
+
+// A snapshot as compare/ reads it.
+class SnapshotState : public compare::State {
+public:
+    explicit SnapshotState(Snapshot snapshot) : snapshot_(std::move(snapshot)) {}
+
+    std::uint64_t size() const override { return snapshot_.size(); }
+    ChunkId id(std::uint64_t chunk) const override { return snapshot_[chunk].id; }
+    ByteView view(std::uint64_t chunk, Buffer& buffer) const override { return snapshot_.view(chunk, buffer); }
+
+private:
+    Snapshot snapshot_;
 };
 
 // Nothing if all that counts is equal. With `inherits`, what neither side changed does not count.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compare/report.h"
+#include "compare/states.h"
 #include "formats/selection.h"
 #include "replay/substitution.h"
 
@@ -39,6 +40,7 @@ struct ReplayOptions {
     bool time = false;
     unsigned timed_runs = 0;  // 0: as many as suit each stage's length
     std::string output;       // where to write the replayed run as an archive
+    compare::Witness witness;
 
     // If set, it starts the whole command again, for a back end that finds its addresses taken. See restarter().
     std::function<void()> restart;

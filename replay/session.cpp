@@ -271,6 +271,11 @@ void Session::compare_all(const Excerpt& whole, const Transitions& expected, con
                 text("Some launches start from other bytes in {} than in the recording.", options_.reference));
         }
         result.resources.push_back({use, verdict, std::move(difference)});
+        if (options_.witness) {
+            options_.witness(options_.archive, whole.entries.front().index, resource, result.resources.back(),
+                             {SnapshotState(reference.before), SnapshotState(reference.after),
+                              SnapshotState(replay.before), SnapshotState(replay.after)});
+        }
         result.verdict = std::max(result.verdict, verdict);
         if (const auto rule = criteria.rules.find(resource.id); rule != criteria.rules.end()) {
             const std::vector<std::string> parts = compare::ignored_parts(resource, rule->second);

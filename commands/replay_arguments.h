@@ -1,0 +1,41 @@
+// The command line of d4r-replay, and the way in for a feature that has options of its own.
+#pragma once
+
+#include "commands/report_options.h"
+#include "replay/replay.h"
+
+namespace d4r {
+
+// Each lives in a file of its own, and is listed in replay_main.cpp.
+class ReplayFeature {
+public:
+    virtual ~ReplayFeature() = default;
+
+    virtual void declare(Command command) = 0;
+    // After parsing, once the other options are settled. Throws Error for bad usage.
+    virtual void prepare(replay::ReplayOptions& /*options*/) {}
+    // After each archive's replay, and before any report is written. `options` name that archive.
+    virtual void finish(const replay::ReplayOptions& /*options*/, compare::Report& /*report*/) {}
+};
+
+struct ReplayArguments {
+    replay::ReplayOptions options;
+    ReportOptions reports{"d4r-replay"};
+    std::vector<std::unique_ptr<ReplayFeature>> features;
+    std::vector<std::string> archives;
+    std::string backend;
+    std::string device;
+    std::string baseline;
+    std::string scaffold;
+    std::string driver;
+    std::string numerics;
+    std::optional<double> timeout;
+    bool watch = false;
+};
+
+void declare_replay_arguments(Command command, ReplayArguments& arguments);
+
+// Throws Error for options that do not go together.
+replay::ReplayOptions replay_options_from(const ReplayArguments& arguments);
+
+}  // namespace d4r

@@ -1,0 +1,51 @@
+// The reports that d4r-replay and d4r-compare write, and the exit status that goes with a verdict.
+#pragma once
+
+#include "commands/command_line.h"
+#include "compare/report.h"
+#include "compare/states.h"
+
+namespace d4r {
+
+// One kind of report file.
+struct ReportFormat {
+    std::string option;  // "--json"
+    std::string help;
+    std::function<std::string(std::span<const compare::Report>)> render;
+    // If set, it is called once before the comparisons, and only if this report was asked for.
+    std::function<compare::Witness()> make_witness;
+    std::string path;  // as given; "-" is standard output
+};
+
+// A file that a command reads, and what to call it: "the archive".
+struct NamedInput {
+    std::string path;
+    std::string noun;
+};
+
+class ReportOptions {
+public:
+    // `program` starts each message.
+    explicit ReportOptions(std::string program);
+
+    void declare(Command command);
+
+    bool lists_all() const { return all_; }
+    // Whether a report takes the place of the tables.
+    bool uses_standard_output() const;
+    // Empty unless a report that was asked for needs one.
+    compare::Witness witness() const;
+
+    // Throws Error if a report, or `archive_output`, would overwrite an input or another of them.
+    void refuse_overwriting(std::vector<NamedInput> inputs, const std::string& archive_output = {}) const;
+
+    // Prints the tables and writes the files, and gives the exit status.
+    int deliver(std::span<const compare::Report> reports, const std::string& tables) const;
+
+private:
+    std::string program_;
+    std::vector<ReportFormat> formats_;
+    bool all_ = false;
+};
+
+}  // namespace d4r
