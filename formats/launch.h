@@ -152,6 +152,15 @@ struct Flaw {
     friend bool operator==(const Flaw&, const Flaw&) = default;
 };
 
+// Marks a launch of a lean archive, whose contents may name chunks that have to be regenerated (formats/lean.h).
+struct Lean {
+    std::uint64_t seed = 0;        // of the digests
+    std::uint64_t full_state = 0;  // the index at which the last full state began; nothing before it is needed
+    std::string kept_because;      // why all that this launch wrote is stored; empty if only its digests are
+
+    friend bool operator==(const Lean&, const Lean&) = default;
+};
+
 struct Launch {
     // Both count from 1 over the whole run, selected or not, so that they mean the same in every recording of it.
     std::uint64_t index = 0;
@@ -167,6 +176,7 @@ struct Launch {
     std::vector<ResourceUse> resources;
     std::vector<ImageObject> objects;
     std::vector<Flaw> flaws;
+    std::optional<Lean> lean;
 
     friend bool operator==(const Launch&, const Launch&) = default;
 };

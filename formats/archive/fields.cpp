@@ -38,9 +38,9 @@ void FieldWriter::put_number(unsigned number, std::uint64_t value, Zero zero) {
     }
 }
 
-void FieldWriter::put_bytes(unsigned number, ByteView bytes, Zero zero) {
+void FieldWriter::put_bytes(unsigned number, ByteView bytes, Zero zero, std::uint64_t flags) {
     if (!bytes.empty() || zero == Zero::keep) {
-        put_varint(number * 4 + field_holds_bytes);
+        put_varint(number * 4 + flags + field_holds_bytes);
         put_varint(bytes.size());
         output_.insert(output_.end(), bytes.begin(), bytes.end());
     }

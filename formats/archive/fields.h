@@ -63,6 +63,14 @@ public:
         }
     }
 
+    // A structure that a reader must know, if it is there.
+    template <typename Value>
+    void required(unsigned number, const std::optional<Value>& value) {
+        if (value) {
+            put_bytes(number, encode(*value), Zero::keep, field_is_required);
+        }
+    }
+
 private:
     enum class Zero { omit, keep };
 
@@ -92,7 +100,7 @@ private:
     }
 
     void put_number(unsigned number, std::uint64_t value, Zero zero);
-    void put_bytes(unsigned number, ByteView bytes, Zero zero);
+    void put_bytes(unsigned number, ByteView bytes, Zero zero, std::uint64_t flags = 0);
     void put_varint(std::uint64_t value);
 
     Bytes output_;
@@ -140,6 +148,11 @@ public:
                 get(*field, values.emplace_back());
             }
         }
+    }
+
+    template <typename Value>
+    void required(unsigned number, std::optional<Value>& value) {
+        (*this)(number, value);
     }
 
 private:

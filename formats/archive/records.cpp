@@ -149,6 +149,13 @@ void describe(Io& io, Described<Io, Flaw> flaw) {
 }
 
 template <typename Io>
+void describe(Io& io, Described<Io, Lean> lean) {
+    io(1, lean.seed);
+    io(2, lean.full_state);
+    io(3, lean.kept_because);
+}
+
+template <typename Io>
 void describe(Io& io, Described<Io, Launch> launch) {
     io(1, launch.index);
     io(2, launch.frame);
@@ -163,6 +170,7 @@ void describe(Io& io, Described<Io, Launch> launch) {
     io(11, launch.resources);
     io(12, launch.objects);
     io(13, launch.flaws);
+    io.required(14, launch.lean);
 }
 
 template <typename Io>

@@ -3,6 +3,8 @@
 
 #include <set>
 #include <unordered_map>
+#include <unordered_set>
+#include <utility>
 
 #include "formats/archive/codec.h"
 #include "formats/archive/index.h"
@@ -109,22 +111,36 @@ private:
         }
     }
 
-    void check_content(const Content& content) {
+    // What a chunk that the archive lacks may be.
+    enum class Absent { damage, produced_earlier, produced_here };
+
+    void check_content(const Content& content, Absent absent = Absent::damage) {
         if (sound_contents_.contains({content.root.high, content.root.low, content.size})) {
             return;
         }
         const std::vector<ChunkId> chunks = reader_.chunks_of(content);
+        bool is_stored = true;
         for (std::uint64_t index = 0; index < chunks.size(); ++index) {
             if (is_constant(chunks[index])) {
                 continue;
             }
             const auto known = sound_chunk_sizes_.find(chunks[index]);
-            if (known == sound_chunk_sizes_.end() || known->second != chunk_size(content.size, index)) {
+            if (known == sound_chunk_sizes_.end() && absent != Absent::damage) {
+                is_stored = false;
+                if (absent == Absent::produced_here) {
+                    produced_.insert(chunks[index]);
+                } else if (!produced_.contains(chunks[index])) {
+                    fail("the chunk at offset {} is neither stored nor produced since the last full state",
+                         index * chunk_bytes);
+                }
+            } else if (known == sound_chunk_sizes_.end() || known->second != chunk_size(content.size, index)) {
                 fail("the chunk at offset {} is {}", index * chunk_bytes,
                      known == sound_chunk_sizes_.end() ? "not in the archive" : "damaged");
             }
         }
-        sound_contents_.insert({content.root.high, content.root.low, content.size});
+        if (is_stored) {
+            sound_contents_.insert({content.root.high, content.root.low, content.size});
+        }
     }
 
     void check_module(ModuleId id) {
@@ -177,13 +193,18 @@ private:
             }
             check_module(launch.module);
         }
+        if (launch.lean && std::exchange(full_state_, launch.lean->full_state) != launch.lean->full_state) {
+            produced_.clear();
+        }
+        check_states(launch, &ResourceUse::before, launch.lean ? Absent::produced_earlier : Absent::damage);
+        check_states(launch, &ResourceUse::after, launch.lean ? Absent::produced_here : Absent::damage);
+    }
+
+    void check_states(const Launch& launch, Content ResourceUse::*state, Absent absent) {
         for (const ResourceUse& use : launch.resources) {
             attempt(
                 text("launch {} ({}): resource {}: ", launch.index, short_name(launch.kernel, 60), raw(use.resource)),
-                [this, &use] {
-                    check_content(use.before);
-                    check_content(use.after);
-                });
+                [&] { check_content(use.*state, absent); });
         }
     }
 
@@ -195,6 +216,8 @@ private:
     std::set<std::string> noted_;
     std::unordered_map<ChunkId, std::uint32_t, ChunkIdHash> sound_chunk_sizes_;  // 0 for a damaged chunk
     std::set<std::array<std::uint64_t, 3>> sound_contents_;
+    std::uint64_t full_state_ = 0;
+    std::unordered_set<ChunkId, ChunkIdHash> produced_;  // by the lean launches since that full state
 };
 
 }  // namespace
