@@ -26,6 +26,7 @@ d4r_find_dependency(zstd HEADER zstd.h ARCHIVE libzstd.a PACKAGE libzstd-dev)
 d4r_find_dependency(lz4 HEADER lz4.h ARCHIVE liblz4.a PACKAGE liblz4-dev)
 d4r_find_dependency(zlib HEADER zlib.h ARCHIVE libz.a PACKAGE zlib1g-dev)
 d4r_find_dependency(png HEADER png.h ARCHIVE libpng.a PACKAGE libpng-dev USES d4r::zlib)
+d4r_find_dependency(tinyexr HEADER tinyexr.h PACKAGE libtinyexr-dev USES d4r::zlib)
 
 d4r_find_dependency(vulkan HEADER vulkan/vulkan_core.h PACKAGE libvulkan-dev)
 d4r_find_dependency(spirv_headers HEADER spirv/unified1/spirv.hpp PACKAGE spirv-headers)
