@@ -102,6 +102,20 @@ struct Label {
     std::uint32_t line = 0;
 };
 
+// A statement of a body that only ptxas cares about. It is kept so that the function can be printed.
+struct Directive {
+    enum class Kind : std::uint8_t {
+        annotation,    // .loc or .pragma
+        call_targets,  // the .callprototype or .calltargets, without its label, of the indirect call at `position`
+        call_table,    // the name of the table of functions that the indirect call at `position` names instead
+    };
+
+    Kind kind = Kind::annotation;
+    TextRange text;
+    std::uint32_t position = 0;  // in Module::source
+    std::uint32_t line = 0;
+};
+
 enum class Linkage : std::uint8_t { internal, visible, weak, common, external };
 
 // A place in an initialiser that the loader fills with (part of) an address.
@@ -124,6 +138,7 @@ struct Variable {
     std::uint32_t alignment = 1;     // a power of two
     FunctionIndex owner = no_index;  // for parameters and for variables declared in a body
     bool is_pointer = false;         // declared .ptr
+    bool is_array = false;           // or a vector
     bool is_kernel_parameter = false;
     std::uint32_t argument_offset = 0;  // kernel parameters only
     Bytes initializer;                  // at most `size` bytes; the rest is zero
@@ -154,7 +169,8 @@ struct Function {
     std::vector<VariableIndex> variables;   // declared in the body, at any depth; the .param of calls among them
     std::vector<Instruction> instructions;  // running off the end returns
     std::vector<Label> labels;
-    std::vector<Problem> problems;  // in line order; a function that has any must not be run or analysed
+    std::vector<Directive> directives;  // in the order of their positions
+    std::vector<Problem> problems;      // in line order; a function that has any must not be run or analysed
 
     std::uint32_t line = 0;
     TextRange text;  // the whole definition

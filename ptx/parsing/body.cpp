@@ -118,7 +118,7 @@ private:
             parse_variables(Linkage::internal);
         } else if (lexer_.accept(".extern")) {
             parse_variables(Linkage::external);
-        } else if (skip_annotation(lexer_) || lexer_.accept(';')) {
+        } else if (keep_annotation() || lexer_.accept(';')) {
             return;
         } else if (lexer_.accept('@')) {
             instruction_.guard_negated = lexer_.accept('!');
@@ -135,7 +135,17 @@ private:
         for (std::uint32_t* const field : {&location_.file, &location_.line, &location_.column}) {
             *field = ahead.peek().kind == TokenKind::number ? parse_integer_literal(ahead) : 0;
         }
-        skip_annotation(lexer_);
+        keep_annotation();
+    }
+
+    bool keep_annotation() {
+        const std::uint32_t begin = lexer_.offset();
+        const std::uint32_t line = lexer_.peek().line;
+        if (!skip_annotation(lexer_)) {
+            return false;
+        }
+        function_.directives.push_back({Directive::Kind::annotation, {begin, lexer_.end_of_previous()}, begin, line});
+        return true;
     }
 
     void parse_variables(Linkage linkage) {
@@ -152,11 +162,14 @@ private:
     }
 
     void parse_label(const Token& name) {
+        const std::uint32_t begin = lexer_.offset();
         if (lexer_.peek().text == ".callprototype") {
             parse_function_header(lexer_);
             lexer_.expect(';');
+            call_targets_[{scope_, name.text}] = {begin, lexer_.end_of_previous()};
         } else if (lexer_.peek().text == ".calltargets") {
             skip_statement();
+            call_targets_[{scope_, name.text}] = {begin, lexer_.end_of_previous()};
         } else if (lexer_.accept(".branchtargets")) {
             parse_branch_targets(name);
         } else if (labels_.try_emplace({scope_, name.text}, function_.labels.size()).second) {
@@ -277,7 +290,13 @@ private:
             has_more = lexer_.accept(',');
         }
         if (has_more) {
-            lexer_.expect(TokenKind::word, "a prototype or a list of call targets");
+            const std::uint32_t begin = lexer_.offset();
+            const Token name = lexer_.expect(TokenKind::word, "a prototype or a list of call targets");
+            const TextRange* const targets = find_outwards(call_targets_, {scope_, name.text});
+            function_.directives.push_back(
+                {targets != nullptr ? Directive::Kind::call_targets : Directive::Kind::call_table,
+                 targets != nullptr ? *targets : TextRange{begin, lexer_.end_of_previous()}, instruction_.text.begin,
+                 name.line});
         }
     }
 
@@ -325,6 +344,7 @@ private:
     std::vector<std::uint32_t> scope_parents_;
     std::map<ScopedName, std::uint32_t> labels_;
     std::map<ScopedName, std::span<const Operand>> label_lists_;
+    std::map<ScopedName, TextRange> call_targets_;
     std::vector<LabelUse> label_uses_;
     std::size_t branch_targets_ = 0;
 };

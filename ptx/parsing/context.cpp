@@ -51,6 +51,7 @@ VariableIndex ModuleContext::declare_variable(Declaration declaration, Linkage l
                       .alignment = declaration.alignment,
                       .owner = owner,
                       .is_pointer = declaration.is_pointer,
+                      .is_array = declaration.is_array || declaration.vector_size > 1,
                       .line = declaration.line};
     auto first = static_cast<VariableIndex>(module.variables.size());
     const Symbol* const earlier = owner == no_index && !declaration.range ? scopes.find(variable.name).symbol : nullptr;

@@ -249,6 +249,7 @@ RegisterIndex OperandReader::synthesize(const Instruction& user, std::string_vie
     operands.insert(operands.end(), sources);
     Instruction instruction = user;
     static_cast<Mnemonic&>(instruction) = find_form(mnemonic).form;
+    instruction.mnemonic = context_.storage.keep_name(std::string(mnemonic));
     instruction.synthetic = true;
     instruction.operands = context_.storage.keep(operands);
     function.instructions.push_back(instruction);
