@@ -215,6 +215,9 @@ Json launch_json(const Report& report, const LaunchResult& launch) {
     add_engine_keys(report, launch, json);
     json.set("flaws", Json::array_of(launch.flaws, [](const Flaw& flaw) { return json_of(flaw); }));
     json.set("suspects", Json::array_of(launch.suspects));
+    if (launch.probes) {
+        json.set("probes", probe_json(*launch.probes));
+    }
     json.set("findings", Json::array_of(launch.findings, finding_json));
     json.set("resources", Json::array_of(launch.resources, [&report](const ResourceResult& result) {
                  return resource_json(report.resources.at(result.use.resource), result);

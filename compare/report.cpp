@@ -27,6 +27,10 @@ std::string fault_text(const Report& report, const LaunchResult& launch) {
     if (launch.verdict == LaunchVerdict::different) {
         return text("differs from {}", report.reference_name());
     }
+    if (launch.probes && launch.probes->fails) {
+        return text("differs from {} at stage {}", printable(launch.probes->reference),
+                    printable(launch.probes->first_different()->name));
+    }
     return launch.findings.empty() ? text("is over a cap: {}", launch.caps.exceeded.front()) : "fails --check";
 }
 
@@ -113,6 +117,10 @@ std::optional<std::string> reason_for_error(const Report& report) {
     };
     if (const LaunchResult* launch = first_where(report, has(LaunchVerdict::error))) {
         return text("{} could not be replayed: {}", launch_title(*launch), printable(launch->message));
+    }
+    if (const LaunchResult* launch =
+            first_where(report, [](const LaunchResult& each) { return each.probes && !each.probes->error.empty(); })) {
+        return text("{} could not be probed: {}", launch_title(*launch), printable(launch->probes->error));
     }
     const LaunchResult* skipped = first_where(report, has(LaunchVerdict::skipped));
     const std::uint64_t skipped_count = report.count(LaunchVerdict::skipped);

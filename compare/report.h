@@ -5,6 +5,7 @@
 
 #include "compare/costs.h"
 #include "compare/difference.h"
+#include "compare/stage_difference.h"
 #include "formats/launch.h"
 
 namespace d4r::compare {
@@ -101,12 +102,13 @@ struct LaunchResult {
     CapCheck caps;
     std::optional<ReferenceRun> reference;
     std::vector<std::string> suspects;  // why the recorded kernel itself may differ from its recording
+    std::optional<ProbeReport> probes;
 
     bool follows_in_run() const { return run_first != 0 && run_first != index; }
     bool was_compared() const { return verdict <= LaunchVerdict::different; }
     bool is_wrong() const {
         return verdict == LaunchVerdict::different || faulted || !findings.empty() || !variation.empty() ||
-               !caps.exceeded.empty();
+               !caps.exceeded.empty() || (probes && probes->fails);
     }
     // A kernel that does nothing would pass such a launch.
     bool changed_nothing() const;

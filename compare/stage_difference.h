@@ -45,6 +45,9 @@ struct StageOutcome {
     std::vector<StageMismatch> mismatches;  // the first few, in the order of their steps, blocks and threads
     std::string misplaced;                  // "the matrix is transposed": how the right values came to the wrong places
     std::vector<std::string> preview;       // for a stage that is only dumped: its first few values, as lines
+    // Both sides of the first mismatch, each cut down to that one sample or none.
+    std::optional<StageDump> expected_sample;
+    std::optional<StageDump> actual_sample;
 };
 
 // `actual` may have another lane layout if both are matrices; else both have the same registers.
@@ -58,6 +61,7 @@ struct ProbeReport {
     std::vector<std::string> notes;
     bool changed_result = false;  // a probed run's outputs were not those of the unprobed run
     bool fails = false;           // the launch is wrong for what is here, whatever its outputs are
+    std::string error;            // why the stages that were asked for could not be dumped
 
     // The stage that differs earliest in execution, which in a loop need not be the first that differs.
     const StageOutcome* first_different() const;

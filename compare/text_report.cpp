@@ -95,7 +95,7 @@ std::string duration_text(double seconds) {
 
 bool needs_attention(const LaunchResult& launch) {
     return launch.verdict != LaunchVerdict::identical || launch.is_wrong() || !launch.flaws.empty() ||
-           !launch.resets.empty();
+           !launch.resets.empty() || launch.probes;
 }
 
 class TextReport {
@@ -294,6 +294,9 @@ private:
                 }
                 shows_psnr_ = shows_psnr_ || resource.kind == ResourceKind::array;
             }
+        }
+        for (const std::string& line : launch.probes ? probe_lines(*launch.probes) : std::vector<std::string>()) {
+            note(line);
         }
         for (const std::string& suspect : launch.suspects) {
             if (long_messages_.insert(launch.kernel + suspect).second) {

@@ -86,9 +86,10 @@ struct StageSample {
 struct StageDump {
     std::uint64_t launch = 0;
     std::string name;
-    std::string source;      // for people: "cpu", "reconstruct.comp on vulkan"
-    std::string place;       // "after mma 12"; empty for a native kernel
-    std::uint32_t line = 0;  // in the PTX; likewise 0
+    std::string source;         // for people: "cpu", "reconstruct.comp on vulkan"
+    std::string place;          // "after mma 12"; empty for a native kernel
+    std::uint32_t line = 0;     // in the PTX; likewise 0
+    bool is_reference = false;  // as opposed to what the replay itself computed
     Dimensions block_shape;
     std::vector<StageRegister> registers;
     std::optional<MatrixForm> matrix;
@@ -98,6 +99,8 @@ struct StageDump {
 
     friend bool operator==(const StageDump&, const StageDump&) = default;
 };
+
+StageDump without_samples(const StageDump& dump);
 
 // The value of a register whose first word this is.
 std::uint64_t value_at(const std::uint32_t* words, ValueType type);

@@ -14,6 +14,9 @@ struct Executions {
     bool only_final = false;  // each thread's own last one, whichever that is
 
     bool is_all() const { return first == 1 && last == UINT32_MAX && !only_final; }
+    bool keeps(std::uint32_t visit, std::uint32_t visits) const {
+        return only_final ? visit == visits : visit >= first && visit <= last;
+    }
 
     friend bool operator==(const Executions&, const Executions&) = default;
 };
@@ -50,7 +53,7 @@ private:
 };
 
 // The instrumented module's one new variable, an array of 32-bit words. The host fills in, from its start:
-//   words 0 to 2   the length of the block table; the words of one thread's log, an even number; the first log's offset
+//   words 0 to 2   the length of the block table; the words of one thread's log; the first log's offset
 //   from word 4    the block table: for each block of the grid, x fastest, 0 or its number from 1 among the chosen
 // Each thread of each chosen block has a log, in that order. A log's first word says how many more it needed, and
 // records follow while they fit: the point's index, the execution if has_execution_word(), and the registers.

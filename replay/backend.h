@@ -63,6 +63,7 @@ struct Capabilities {
     bool has_numerics = false;              // honours BackendOptions::numerics
     std::string target;                     // what to compile for, as in CompileRequest
     DriverKind driver = DriverKind::other;  // whose arithmetic it has
+    bool fuses = true;                      // the multiply-adds that ptxas would
 };
 
 struct ModuleCode {

@@ -35,6 +35,7 @@ public:
         }
     }
 
+    std::string require_fallback() { return require(fallback_); }
     std::string require(const std::string& name) { return require(first_of({name})); }
 
     BackendSelection finish(const std::string& first_backend) const {
@@ -91,6 +92,10 @@ BackendSelection choose_backends(const ReplayOptions& options, const std::map<st
     for (Stage& stage : stages) {
         for (Step& step : stage.steps) {
             picker.assign(step);
+        }
+        if (options.make_inspector && options.reference_kind == compare::ReferenceKind::recorded &&
+            stage.steps.front().is_native()) {
+            stage.fallback = picker.require_fallback();
         }
         for (Step& step : stage.reference_steps) {
             if (options.reference_kind == compare::ReferenceKind::backend) {

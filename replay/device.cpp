@@ -171,13 +171,7 @@ void Device::evict_overlaps(const Resource& resource) {
     }
 }
 
-void Device::load(ModuleId module, const Work& work) {
-    if (modules_.contains(module)) {
-        return;
-    }
-    if (const auto refused = refused_modules_.find(module); refused != refused_modules_.end()) {
-        throw Refusal(refused->second);
-    }
+ModuleCode Device::code_of(ModuleId module, const Work& work) const {
     ModuleCode code;
     if (const auto replacement = work.modules.find(module); replacement != work.modules.end()) {
         code = *replacement->second;
@@ -195,6 +189,17 @@ void Device::load(ModuleId module, const Work& work) {
             code.globals = globals->second;
         }
     }
+    return code;
+}
+
+void Device::load(ModuleId module, const Work& work) {
+    if (modules_.contains(module)) {
+        return;
+    }
+    if (const auto refused = refused_modules_.find(module); refused != refused_modules_.end()) {
+        throw Refusal(refused->second);
+    }
+    const ModuleCode code = code_of(module, work);
     try {
         backend_->load_module(code);
     } catch (const Refusal& refusal) {

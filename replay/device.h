@@ -29,6 +29,12 @@ public:
     // Lets go of what no launch from this position of the schedule on needs.
     void retire_before(std::size_t position);
 
+    // What the back end is given for one of the work's modules.
+    ModuleCode code_of(ModuleId module, const Work& work) const;
+    // Lets go of what no schedule knows of. Neither need be there.
+    void forget(ModuleId module) { unload(module); }
+    void forget(ResourceId resource) { destroy(resource); }
+
     // Loads, creates and compiles. The functions below are for the work that was prepared last, which must outlive
     // them; their snapshots have at least its resources.
     void prepare(const Work& work);

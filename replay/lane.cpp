@@ -184,6 +184,8 @@ void Lane::run_job(const Job& job, Snapshots states, const Measures& measures, J
     job.device->prepare(job.work);
     result.after = states;
     result.outcome = job.device->run(result.after, likely);
+    result.start = states;
+    result.end = result.after;
     if (measures.time || job.step->coverage.caps.any()) {
         result.cost = cost_of(job, states, measures);
     }

@@ -22,6 +22,9 @@ struct JobResult {
     PlanOutcome outcome;
     std::optional<compare::StageCost> cost;
     std::vector<compare::Reset> resets;
+    // All of the work's resources as the device got and left them: with poison, overlays and the engine's buffers.
+    Snapshots start;
+    Snapshots end;
 };
 
 struct StageResult {

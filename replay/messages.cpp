@@ -2,6 +2,7 @@
 #include "replay/messages.h"
 
 #include "formats/archive/fields.h"
+#include "replay/probe_messages.h"
 
 namespace d4r::archive {
 
@@ -123,6 +124,7 @@ void describe(Io& io, Described<Io, compare::LaunchResult> result) {
     io(16, result.cost);
     io(17, result.reference);
     io(18, result.suspects);
+    io(30, result.probes);
 }
 
 template <typename Io>

@@ -15,7 +15,8 @@ struct Message {
         kernels_started,
         kernels_ended,
         chunk,
-        states,  // of one step
+        states,      // of one step
+        stage_dump,  // encoded, in `chunk`
         result,
         last_result,  // after which the process is of no more use
     };

@@ -219,6 +219,8 @@ private:
             runs = message.runs;
             if (message.kind == Message::Kind::chunk) {
                 output_.value().add_chunk(message.chunk);
+            } else if (message.kind == Message::Kind::stage_dump) {
+                output_.value().add(decode_stage_dump(message.chunk));
             } else if (message.kind == Message::Kind::states) {
                 changes_.push_back(std::move(message.changes));
             } else if (message.kind == Message::Kind::last_result) {

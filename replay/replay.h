@@ -4,6 +4,7 @@
 #include "compare/report.h"
 #include "compare/states.h"
 #include "formats/selection.h"
+#include "replay/inspector.h"
 #include "replay/substitution.h"
 
 namespace d4r::replay {
@@ -41,6 +42,7 @@ struct ReplayOptions {
     unsigned timed_runs = 0;  // 0: as many as suit each stage's length
     std::string output;       // where to write the replayed run as an archive
     compare::Witness witness;
+    InspectorFactory make_inspector;
 
     // If set, it starts the whole command again, for a back end that finds its addresses taken. See restarter().
     std::function<void()> restart;

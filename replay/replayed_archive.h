@@ -31,6 +31,7 @@ public:
     void add_chunk(ByteView bytes);
     // The launches of one plan.
     void add(std::span<const LaunchEntry> entries, std::span<const StateChange> changes);
+    void add(const StageDump& dump) { writer_.write(dump); }
     // It is kept as a flawed launch with no states.
     void add_unreplayed(const LaunchEntry& entry, const std::string& reason);
     void finish();

@@ -75,6 +75,7 @@ Session::Session(const Setup& setup, Backends&& backends, const RunListener& lis
       events_(setup.archive),
       lane_(setup.engine.get(), 0, options_.chained, states_, events_),
       reference_lane_(setup.baseline.get(), baseline_id_shift, options_.chained, states_, events_) {
+    inspector_ = options_.make_inspector ? options_.make_inspector() : nullptr;
     if (setup.reference_archive) {
         reference_states_.emplace(*setup.reference_archive);
     }
@@ -154,6 +155,11 @@ StageVerdict Session::run_and_judge(const Stage& stage, const Excerpt& whole, st
     for (const Job& job : reference_jobs) {
         criteria.add(job);
     }
+    const Inspection inspection{setup_, jobs, reference_jobs,
+                                stage.fallback.empty() ? nullptr : &devices_.at(stage.fallback)};
+    if (inspector_) {
+        inspector_->prepare(inspection, criteria);
+    }
 
     const Poison poison = poison_for(whole, criteria, result);
     Transitions expected = expected_of(whole, reference_jobs, verdict);
@@ -179,6 +185,9 @@ StageVerdict Session::run_and_judge(const Stage& stage, const Excerpt& whole, st
         follower.ignored = result.ignored;
     }
     verdict.jobs = std::move(replayed.jobs);
+    if (inspector_) {
+        inspector_->inspect(inspection, verdict);
+    }
     return verdict;
 }
 
@@ -227,6 +236,7 @@ Session::Transitions Session::expected_of(const Excerpt& whole, std::span<const 
         const std::size_t place = reference_jobs[index].step->first - reference_jobs.front().step->first;
         verdict.launches[place].reference.emplace().cost = computed.jobs[index].cost;
     }
+    verdict.reference_jobs = std::move(computed.jobs);
     for (const auto& [resource, before] : computed.before) {
         expected.emplace(resource, Transition{before, computed.after.at(resource)});
     }

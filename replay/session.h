@@ -28,6 +28,8 @@ struct Setup {
 struct StageVerdict {
     std::vector<compare::LaunchResult> launches;  // they do not name the launches, nor who ran them
     std::vector<JobResult> jobs;                  // one for each step, if the stage ran to its end
+    std::vector<JobResult> reference_jobs;        // likewise
+    std::vector<StageDump> dumps;                 // for the replayed archive
 };
 
 // One result for each launch, when the stage could not be compared.
@@ -71,6 +73,7 @@ private:
     Lane lane_;
     Lane reference_lane_;
     std::set<ResourceId> compared_;
+    std::unique_ptr<Inspector> inspector_;
     bool poisoned_ = false;
 };
 

@@ -22,6 +22,7 @@ struct Stage {
     std::size_t count = 0;
     std::vector<Step> steps;
     std::vector<Step> reference_steps;
+    std::string fallback;  // the back end of Inspection::fallback, if there is one
 };
 
 // With no engine, each launch is a step. The back ends are left for the caller to choose.

@@ -35,6 +35,7 @@ struct Coverage {
     // What the files themselves tell. These are reported, and held against the caps, if the back end gives none or
     // does not start.
     std::vector<NamedFigures> figures;
+    std::filesystem::path stage_file;  // names the stages that its kernels emit; may be empty
 };
 
 // A scratch buffer, a private buffer or image, or weights in a layout of the engine's own. It is never compared.
@@ -74,6 +75,13 @@ struct Substitution {
     std::vector<std::string> warnings;            // for the report, which shows each once
 };
 
+// One of an engine's modules, compiled with the probes of d4r/probe.h or d4r/probe.glsl turned on.
+struct ProbedCode {
+    Bytes image;                       // empty if it has no probes
+    std::uint64_t variable_bytes = 0;  // of the variable that takes the log; 0 for a shader, which has a binding
+    bool is_ptx_file = false;          // so stages can name places in it
+};
+
 // One engine serves one archive. The first two functions are called in the process that supervises, so they must not
 // use a GPU or leave a thread running. The others are called in a fork of it that was made later.
 class Engine {
@@ -91,6 +99,9 @@ public:
     // Error becomes their verdict.
     virtual Substitution substitute(std::span<const Launch> launches, const std::string& backend,
                                     const Capabilities& device) = 0;
+
+    // For a module of an earlier substitution. Source files are compiled for a log of this size.
+    virtual ProbedCode probed_code(ModuleId /*module*/, std::uint64_t /*log_bytes*/) { return {}; }
 
     // The manifest and every file that has been read for it so far, even by a compilation that failed.
     virtual std::vector<std::filesystem::path> files() const = 0;

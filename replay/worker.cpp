@@ -76,6 +76,9 @@ void serve(const Setup& setup, std::span<const BackendChoice* const> backends, B
         for (std::size_t job = 0; job < verdict.jobs.size() && !setup.options.output.empty(); ++job) {
             sender.send_states(verdict.jobs[job]);
         }
+        for (const StageDump& dump : verdict.dumps) {
+            sender.send({.kind = Message::Kind::stage_dump, .chunk = encode_stage_dump(dump)});
+        }
         Message message{.kind = session.is_poisoned() ? Message::Kind::last_result : Message::Kind::result,
                         .results = std::move(verdict.launches),
                         .files = engine_files(setup)};

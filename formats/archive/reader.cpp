@@ -6,6 +6,7 @@
 #include "formats/archive/codec.h"
 #include "formats/archive/index.h"
 #include "formats/archive/validate.h"
+#include "formats/stage_dump.h"
 
 namespace d4r {
 
@@ -50,6 +51,8 @@ struct ArchiveReader::State {
     archive::RecordFile file;
     archive::Index index;
     archive::CodecPool codecs;
+    std::mutex dumps_mutex;
+    std::optional<std::multimap<std::uint64_t, Content>> dumps;  // by launch; read when first asked for
 };
 
 ArchiveReader::ArchiveReader(const std::filesystem::path& path) : state_(std::make_unique<State>(path)) {}
@@ -132,6 +135,27 @@ std::vector<Resource> ArchiveReader::checked_resources(const Launch& launch) con
     }
     archive::validate(launch, resources);
     return resources;
+}
+
+std::vector<StageDump> ArchiveReader::stage_dumps(std::uint64_t launch) const {
+    if (const std::lock_guard lock(state_->dumps_mutex); !state_->dumps) {
+        std::multimap<std::uint64_t, Content> contents;
+        for (const IndexEntry& entry : state_->index.find(RecordType::stage_dump)) {
+            const auto stored = state_->read<archive::StoredDump>(RecordType::stage_dump, entry.offset);
+            contents.emplace(stored.launch, stored.content);
+        }
+        state_->dumps = std::move(contents);
+    }
+    std::vector<StageDump> dumps;
+    std::uint64_t room = archive::largest_dumps;
+    for (auto [stored, end] = state_->dumps->equal_range(launch); stored != end; ++stored) {
+        if (stored->second.size > room) {
+            fail("the stage dumps of launch {} are over the archive format's limit", launch);
+        }
+        room -= stored->second.size;
+        dumps.push_back(decode_stage_dump(read(stored->second)));
+    }
+    return dumps;
 }
 
 std::vector<ModuleId> ArchiveReader::modules() const {

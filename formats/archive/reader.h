@@ -10,6 +10,8 @@
 
 namespace d4r {
 
+struct StageDump;
+
 struct LaunchEntry {
     std::uint64_t index = 0;
     std::uint64_t frame = 0;
@@ -43,6 +45,9 @@ public:
     // The resources of launch.resources, in that order. Throws Error unless the launch is consistent with them and
     // with itself, so that a back end can rely on it.
     std::vector<Resource> checked_resources(const Launch& launch) const;
+
+    // What probes found in a launch of a replayed archive, in the order of the file.
+    std::vector<StageDump> stage_dumps(std::uint64_t launch) const;
 
     std::vector<ModuleId> modules() const;
     Module module(ModuleId id) const;

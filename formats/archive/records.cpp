@@ -198,6 +198,12 @@ void describe(Io& io, Described<Io, Release> release) {
 }
 
 template <typename Io>
+void describe(Io& io, Described<Io, StoredDump> dump) {
+    io(1, dump.launch);
+    io(2, dump.content);
+}
+
+template <typename Io>
 void describe(Io& io, Described<Io, Gap> gap) {
     io(1, gap.reason);
 }
@@ -245,6 +251,8 @@ template Bytes encode_record(const Transfer&);
 template Transfer decode_record(ByteView);
 template Bytes encode_record(const Launch&);
 template Launch decode_record(ByteView);
+template Bytes encode_record(const StoredDump&);
+template StoredDump decode_record(ByteView);
 template Bytes encode_record(const Gap&);
 template Gap decode_record(ByteView);
 template Bytes encode_record(const Directory&);

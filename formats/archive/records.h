@@ -10,6 +10,11 @@ struct Release {
     ResourceId resource{};
 };
 
+struct StoredDump {
+    std::uint64_t launch = 0;
+    Content content;  // an encoded StageDump
+};
+
 struct Gap {
     std::string reason;
 };
@@ -30,7 +35,7 @@ struct Directory {
     std::vector<Table> tables;
 };
 
-// For Provenance, Module, Resource, Transfer, Launch and the three above.
+// For Provenance, Module, Resource, Transfer, Launch and the four above.
 template <typename Record>
 Bytes encode_record(const Record& record);
 // Throws Error for a malformed payload. What the record refers to is not looked at.

@@ -11,6 +11,7 @@
 #include "formats/archive/reader.h"
 #include "formats/names.h"
 #include "formats/parallel.h"
+#include "formats/stage_dump.h"
 
 namespace d4r {
 namespace {
@@ -184,6 +185,7 @@ private:
     }
 
     void check_launch(const Launch& launch) {
+        reader_.stage_dumps(launch.index);
         // A flawed launch says itself that parts of it may be missing.
         if (launch.flaws.empty()) {
             for (const Resource& resource : reader_.checked_resources(launch)) {

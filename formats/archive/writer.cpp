@@ -9,6 +9,7 @@
 #include "formats/archive/codec.h"
 #include "formats/archive/index.h"
 #include "formats/archive/output_file.h"
+#include "formats/stage_dump.h"
 
 namespace d4r {
 
@@ -182,6 +183,11 @@ void ArchiveWriter::write(const Transfer& transfer) {
 
 void ArchiveWriter::write(const Launch& launch) {
     state_->write(RecordType::launch, archive::encode_record(launch), launch.index, launch.frame);
+}
+
+void ArchiveWriter::write(const StageDump& dump) {
+    const archive::StoredDump stored{dump.launch, store(encode_stage_dump(dump), 4)};
+    state_->write(RecordType::stage_dump, archive::encode_record(stored));
 }
 
 void ArchiveWriter::write_gap(std::string_view reason) {

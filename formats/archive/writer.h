@@ -9,6 +9,8 @@
 
 namespace d4r {
 
+struct StageDump;
+
 // Any thread may call any function. Hashing and compression run on the caller's thread, outside every lock, and
 // records reach the file in the order of the calls.
 //
@@ -39,6 +41,7 @@ public:
     void write(const Transfer& transfer);
     // When this returns, the launch and all that was written before it would survive the death of the process.
     void write(const Launch& launch);
+    void write(const StageDump& dump);
     // Says that something could not be recorded, which makes the archive incomplete. As durable as a launch.
     void write_gap(std::string_view reason);
 

@@ -140,7 +140,8 @@ public:
         return {.device = counted(options_.threads == 0 ? processor_count() : options_.threads, "thread"),
                 .checks = true,
                 .has_numerics = true,
-                .driver = DriverKind::software};
+                .driver = DriverKind::software,
+                .fuses = options_.numerics != cpu::Numerics::ieee};
     }
 
     void load_module(const ModuleCode& code) override {

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "ptx/instrument.h"
-#include "replay/device.h"
+#include "replay/probe/log_buffer.h"
 
 namespace d4r::replay::probe {
 
@@ -45,15 +45,13 @@ struct ProbedRun {
     double run_seconds = 0;
 };
 
-// Thrown where the logs need more than the limit. Fewer blocks, points or executions would fit.
-class LogOverflow : public Error {
-public:
-    LogOverflow(std::uint64_t needed_bytes, std::uint64_t limit_bytes);
-    std::uint64_t needed_bytes() const { return needed_bytes_; }
-
-private:
-    std::uint64_t needed_bytes_;
+struct KernelSource {
+    ptx::Module module;
+    std::optional<std::size_t> link_input;  // that holds the kernel, if the module was linked
 };
+
+// Throws Refusal if the code has no PTX for the kernel.
+KernelSource find_kernel_source(const ModuleCode& code, const std::string& kernel, std::uint32_t compute_capability);
 
 // The archive, the device and the work must outlive it.
 class Prober {
@@ -73,7 +71,7 @@ public:
 
     // `states` has all of the work's resources. Runs the whole grid, and again with more room if a log was cut short.
     // The module is compiled again only for other points or a larger buffer. Afterwards the device must be prepared
-    // anew for any other work.
+    // anew for any other work. Throws LogOverflow.
     ProbedRun run(std::span<const ptx::ProbePoint> points, std::span<const Dimensions> blocks, const Snapshots& states,
                   Room room);
 
@@ -85,7 +83,7 @@ private:
     const Work& work_;
     std::size_t dispatch_;
     ModuleCode code_;
-    std::size_t link_input_ = 0;  // that holds the kernel, if the module was linked
+    std::optional<std::size_t> link_input_;
     std::unique_ptr<ptx::ProbedKernel> kernel_;
     std::vector<ptx::ProbePoint> loaded_points_;
     std::optional<Work> probed_;
