@@ -11,17 +11,6 @@
 namespace d4r::ptx {
 namespace {
 
-// A store of a product changes what ptxas fuses, and a rounding modifier forbids it to fuse at all.
-std::optional<std::string> with_explicit_rounding(const Instruction& instruction) {
-    const bool may_fuse =
-        instruction.opcode == Opcode::mul || instruction.opcode == Opcode::add || instruction.opcode == Opcode::sub;
-    if (!may_fuse || !is_float(instruction.type()) || instruction.rounding() != Modifier::none) {
-        return std::nullopt;
-    }
-    const std::string_view opcode = name_of(instruction.opcode);
-    return text("{}.rn{}", opcode, instruction.mnemonic.substr(opcode.size()));
-}
-
 class Instrumenter {
 public:
     Instrumenter(const ProbedKernel& kernel, FunctionIndex index)
@@ -246,6 +235,16 @@ private:
 };
 
 }  // namespace
+
+std::optional<std::string> with_explicit_rounding(const Instruction& instruction) {
+    const bool may_fuse =
+        instruction.opcode == Opcode::mul || instruction.opcode == Opcode::add || instruction.opcode == Opcode::sub;
+    if (!may_fuse || !is_float(instruction.type()) || instruction.rounding() != Modifier::none) {
+        return std::nullopt;
+    }
+    const std::string_view opcode = name_of(instruction.opcode);
+    return text("{}.rn{}", opcode, instruction.mnemonic.substr(opcode.size()));
+}
 
 ProbedKernel::ProbedKernel(Module module, std::string_view kernel, bool fused) : module_(std::move(module)) {
     const Function* found = module_.find_kernel(kernel);

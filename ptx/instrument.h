@@ -52,6 +52,10 @@ private:
     std::map<FunctionIndex, Function> functions_;
 };
 
+// A store of a product changes what ptxas fuses, and a rounding modifier forbids it to fuse at all. This is the
+// mnemonic with that modifier, if the instruction could be fused.
+std::optional<std::string> with_explicit_rounding(const Instruction& instruction);
+
 // The instrumented module's one new variable, an array of 32-bit words. The host fills in, from its start:
 //   words 0 to 2   the length of the block table; the words of one thread's log; the first log's offset
 //   from word 4    the block table: for each block of the grid, x fastest, 0 or its number from 1 among the chosen

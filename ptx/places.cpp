@@ -92,13 +92,7 @@ bool is_of_kind(const Instruction& instruction, std::string_view kind, const Wor
 
 std::uint32_t find_counted(const Function& function, std::string_view given_kind, std::uint32_t ordinal) {
     const std::string kind = in_lower_case(given_kind);
-    const Words parts = split_at(kind, ".");
-    std::vector<std::uint32_t> found;
-    for (std::uint32_t index = 0; index < function.instructions.size(); ++index) {
-        if (is_of_kind(function.instructions[index], kind, parts)) {
-            found.push_back(index);
-        }
-    }
+    const std::vector<std::uint32_t> found = instructions_of_kind(function, kind);
     if (found.empty()) {
         fail("{} has no {} instruction", function.name, kind);
     }
@@ -185,6 +179,18 @@ Place find_described(const Module& module, const Function& function, const Descr
 }
 
 }  // namespace
+
+std::vector<std::uint32_t> instructions_of_kind(const Function& function, std::string_view given_kind) {
+    const std::string kind = in_lower_case(given_kind);
+    const Words parts = split_at(kind, ".");
+    std::vector<std::uint32_t> found;
+    for (std::uint32_t index = 0; index < function.instructions.size(); ++index) {
+        if (is_of_kind(function.instructions[index], kind, parts)) {
+            found.push_back(index);
+        }
+    }
+    return found;
+}
 
 Place find_place(const Module& module, const Function& function, std::string_view description) {
     return find_described(module, function, read_description(split_at(description, " \t")), true);

@@ -39,6 +39,9 @@ InstructionRange find_range(const Module& module, const Function& function, std:
 // The PTX line that the description names, if that is how it names a place: it may lie in another function.
 std::optional<std::uint32_t> line_named(std::string_view description);
 
+// The instructions that count as "mma" or "bar.warp.sync" in a description.
+std::vector<std::uint32_t> instructions_of_kind(const Function& function, std::string_view kind);
+
 // "after mma 12": a description that find_place takes, and that survives edits to instructions of other kinds.
 std::string describe_place(const Function& function, Place place);
 
