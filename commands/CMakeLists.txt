@@ -16,7 +16,7 @@ add_dependencies(d4r-capture d4r_interposer)
 d4r_add_command(d4r-archive SOURCES archive_main.cpp USES d4r_engine d4r_output)
 
 # The gates and reports that d4r-replay and d4r-compare share.
-add_library(d4r_report_options STATIC report_options.cpp)
+add_library(d4r_report_options STATIC gate_options.cpp report_options.cpp)
 target_link_libraries(d4r_report_options PUBLIC d4r_command_line d4r_compare)
 
 d4r_add_command(d4r-replay

@@ -113,6 +113,15 @@ void Command::option(const std::string& names, const std::string& value_name, st
     option(names, value_name, take, help);
 }
 
+void Command::repeated_option(const std::string& names, const std::string& value_name,
+                              const std::function<void(const std::string&)>& take, const std::string& help) {
+    const auto take_each = [take](const CLI::results_t& words) {
+        std::for_each(words.begin(), words.end(), take);
+        return true;
+    };
+    app_->add_option(names, CLI::callback_t(take_each), wrapped(help))->type_name(value_name)->take_all();
+}
+
 void Command::selection(Selection& selection) {
     const auto frames = [&selection](const std::string& list) { selection.frames = {list, "--frames"}; };
     const auto kernel = [&selection](const std::string& pattern) { selection.kernel = {pattern, "--kernel"}; };

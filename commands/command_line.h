@@ -37,6 +37,9 @@ public:
     // Calls `take` while parsing, which may throw Error.
     void option(const std::string& names, const std::string& value_name,
                 const std::function<void(const std::string&)>& take, const std::string& help);
+    // The same for an option that may be given again and again.
+    void repeated_option(const std::string& names, const std::string& value_name,
+                         const std::function<void(const std::string&)>& take, const std::string& help);
     // --frames, --kernel and --launch.
     void selection(Selection& selection);
 

@@ -5,6 +5,8 @@
 
 #include "commands/backends.h"
 #include "commands/cache_folder.h"
+#include "commands/gate_options.h"
+#include "replay/shards.h"
 
 namespace d4r {
 namespace {
@@ -123,9 +125,10 @@ void declare_replay_arguments(Command command, ReplayArguments& arguments) {
     command.option("--driver", "system|cpu|PATH", arguments.driver,
                    "The libcuda of the cuda back end: the system's, the software driver, or a library such as ZLUDA's");
     command.selection(options.selection);
-    command.option("--min-psnr", "DB", options.gates.min_psnr,
-                   "Let images differ down to this PSNR; buffers too, where the engine gives their types (default: "
-                   "everything must be identical)");
+    command.option(
+        "--shard", "I/N", [&options](const std::string& value) { options.shard = replay::parse_shard(value); },
+        "Replay only this part of the selection, counted from 1; d4r-compare --merge joins the reports");
+    declare_gate_options(command, options.gates);
     declare_engine_options(command, arguments);
     for (const std::unique_ptr<ReplayFeature>& feature : arguments.features) {
         feature->declare(command);
@@ -139,12 +142,6 @@ void declare_replay_arguments(Command command, ReplayArguments& arguments) {
     command.option("--timeout", "SECONDS", arguments.timeout,
                    "Stop and fail a kernel that runs longer (default: no limit)");
     command.option("--threads", "N", options.threads, "Threads to use (default: one for each processor)");
-    command.flag("--allow-flawed", options.gates.allow_flawed,
-                 "Replay and judge launches marked as raced or incomplete");
-    command.flag("--allow-skipped", options.gates.allow_skipped, "Pass although launches were refused or flawed");
-    command.flag("--allow-incomplete", options.gates.allow_incomplete,
-                 "Pass although the archive is cut short or has gaps");
-    command.flag("--allow-empty", options.gates.allow_empty, "Pass although no launch was compared");
     command.flag("--allow-unchecked-caps", options.gates.allow_unchecked_caps,
                  "Pass although the device does not tell a figure that the engine caps");
 }

@@ -17,6 +17,7 @@ Examples:
   d4r-replay run.d4r
   d4r-replay run.d4r --backend cpu --frames 3-5 --kernel encode --json report.json
   d4r-replay run.d4r --launch 12 --check
+  d4r-replay run.d4r --shard 2/4 --min-psnr 50 --json shard-2.json
   d4r-replay run.d4r --scaffold encode
   d4r-replay run.d4r --engine engine.json --require-native --chained
   d4r-replay day.d4r night.d4r --engine new.json --baseline old.json)";
@@ -29,6 +30,7 @@ std::vector<compare::Report> replay_each(const ReplayArguments& arguments, repla
     std::vector<compare::Report> reports;
     for (const std::string& archive : archives) {
         options.archive = archive;
+        options.archive_position = reports.size();
         options.other_archives = archives;
         std::erase(options.other_archives, archive);
         options.announce = [speaks = options.fallbacks.size() > 1 && reports.empty()](const std::string& line) {

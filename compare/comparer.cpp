@@ -2,6 +2,8 @@
 #include "compare/comparer.h"
 
 #include <algorithm>
+#include <functional>
+#include <set>
 
 namespace d4r::compare {
 namespace {
@@ -37,13 +39,69 @@ std::uint32_t ignored_channels_of(const Resource& resource, const ResourceRule& 
     return is_image ? rule.ignored_channels & ((1U << resource.shape.texel.channels) - 1) : 0;
 }
 
+std::vector<Rectangle> rectangles_in(const Resource& resource, const ResourceRule& rule) {
+    std::vector<Rectangle> inside;
+    const std::uint32_t width = resource.kind == ResourceKind::array ? resource.shape.width : 0;
+    const std::uint32_t height = std::max(resource.shape.height, 1U);
+    for (const Rectangle& area : rule.ignored_rectangles) {
+        if (area.x < width && area.y < height && area.width != 0 && area.height != 0) {
+            inside.push_back(
+                {area.x, area.y, std::min(area.width, width - area.x), std::min(area.height, height - area.y)});
+        }
+    }
+    return inside;
+}
+
+// Their edges cut the plane into cells, each of which is covered whole or not at all.
+std::uint64_t area_of_union(const std::vector<Rectangle>& rectangles) {
+    std::set<std::uint32_t> columns;
+    std::set<std::uint32_t> rows;
+    for (const Rectangle& area : rectangles) {
+        columns.insert({area.x, area.x + area.width});
+        rows.insert({area.y, area.y + area.height});
+    }
+    std::uint64_t total = 0;
+    for (const std::uint32_t y : rows) {
+        for (const std::uint32_t x : columns) {
+            if (std::ranges::any_of(rectangles, [&](const Rectangle& area) { return area.contains(x, y); })) {
+                total += std::uint64_t{*columns.upper_bound(x) - x} * (*rows.upper_bound(y) - y);
+            }
+        }
+    }
+    return total;
+}
+
+// Gives one earlier state for both sides, from which it still shows which of them wrote.
+void mask_sides(Sides sides, const std::byte* left_out, std::byte* __restrict before, std::byte* __restrict actual) {
+    for (std::size_t at = 0; at < sides.expected.size(); ++at) {
+        const std::byte reference_found = sides.reference_before[at];
+        const std::byte expected = sides.expected[at];
+        const std::byte left = sides.actual[at];
+        const bool replay_wrote = sides.before[at] != left;
+        const std::byte found = reference_found != expected && !replay_wrote ? left : reference_found;
+        before[at] = (found & ~left_out[at]) | (expected & left_out[at]);
+        actual[at] = (left & ~left_out[at]) | (expected & left_out[at]);
+    }
+}
+
+// So that what is ignored cannot be the reference's peak.
+Bytes without_ignored_texels(ByteView bytes, const Bytes& left_out, std::size_t texel_bytes) {
+    Bytes kept = copy_of(bytes);
+    for (std::size_t at = 0; at < kept.size(); at += texel_bytes) {
+        if (std::ranges::min(std::span(left_out).subspan(at, texel_bytes)) == whole_byte) {
+            std::fill_n(&kept[at], texel_bytes, std::byte{});
+        }
+    }
+    return kept;
+}
+
 }  // namespace
 
 Comparer::Comparer(const Resource& resource, const ResourceRule& rule)
-    : ignored_channels_(ignored_channels_of(resource, rule)), ignored_(rule.ignored) {
+    : definition_(rule.psnr), rectangles_(rectangles_in(resource, rule)), ignored_texels_(area_of_union(rectangles_)), ignored_channels_(ignored_channels_of(resource, rule)), ignored_(rule.ignored) {
     ignores_any_ = !ignored_parts(resource, rule).empty();
     if (resource.kind == ResourceKind::array) {
-        texel_ = resource.shape.texel;
+        shape_ = resource.shape;
         return;
     }
     types_ = rule.types;
@@ -91,8 +149,8 @@ Bytes Comparer::ignored_bits(std::uint64_t offset, std::size_t size) const {
         return {};
     }
     Bytes bits(size);
-    if (texel_ && ignored_channels_ != 0) {
-        const Bytes of_texel = ignored_bits_of_texel(*texel_, ignored_channels_);
+    if (shape_ && ignored_channels_ != 0) {
+        const Bytes of_texel = ignored_bits_of_texel(shape_->texel, ignored_channels_);
         for (std::size_t position = 0; position < size; ++position) {
             bits[position] = of_texel[position & (of_texel.size() - 1)];
         }
@@ -113,7 +171,27 @@ Bytes Comparer::ignored_bits(std::uint64_t offset, std::size_t size) const {
             std::fill_n(&bits[start - offset], end - start, whole_byte);
         }
     }
+    if (!rectangles_.empty()) {
+        ignore_rectangles(offset, bits);
+    }
     return bits;
+}
+
+void Comparer::ignore_rectangles(std::uint64_t offset, Bytes& bits) const {
+    const ImageShape& shape = shape_.value();
+    const std::uint64_t texel_bytes = shape.texel.texel_bytes();
+    const std::uint64_t row_bytes = shape.width * texel_bytes;
+    const std::uint32_t height = shape.extent(0).height;
+    const std::uint64_t part_end = std::min(offset + bits.size(), shape.level_offset(1));
+    for (std::uint64_t row = offset / row_bytes; row * row_bytes < part_end; ++row) {
+        for (const Rectangle& area : rectangles_) {
+            const std::uint64_t start = std::max(offset, row * row_bytes + area.x * texel_bytes);
+            const std::uint64_t end = std::min(part_end, row * row_bytes + (area.x + area.width) * texel_bytes);
+            if (start < end && area.contains(area.x, row % height)) {
+                std::fill_n(&bits[start - offset], end - start, whole_byte);
+            }
+        }
+    }
 }
 
 void Comparer::ignore_inherited(std::uint64_t offset, const Sides& sides, Bytes& left_out) const {
@@ -133,41 +211,52 @@ void Comparer::ignore_inherited(std::uint64_t offset, const Sides& sides, Bytes&
     }
 }
 
-Difference Comparer::compare(std::uint64_t offset, const Sides& sides, bool inherits) const {
-    const ByteView expected = sides.expected;
-    const bool started_apart = !are_equal(sides.reference_before, sides.before);
-    ByteView before = sides.before;
-    ByteView actual = sides.actual;
-    Bytes common_before;
-    Bytes counted_actual;
-    if (Bytes left_out = ignored_bits(offset, expected.size()); started_apart || !left_out.empty()) {
-        left_out.resize(expected.size());
-        if (started_apart && inherits && !texel_) {
-            ignore_inherited(offset, sides, left_out);
-        }
-        common_before.resize(expected.size());
-        counted_actual.resize(expected.size());
-        for (std::size_t at = 0; at < expected.size(); ++at) {
-            // One value for both sides, from which it still shows which of them wrote.
-            const bool by_reference_alone = sides.reference_before[at] != expected[at] && before[at] == actual[at];
-            const std::byte found = by_reference_alone ? actual[at] : sides.reference_before[at];
-            common_before[at] = (found & ~left_out[at]) | (expected[at] & left_out[at]);
-            counted_actual[at] = (actual[at] & ~left_out[at]) | (expected[at] & left_out[at]);
-        }
-        before = common_before;
-        actual = counted_actual;
-    }
-
-    Difference difference = compare_bytes(offset, before, expected, actual, texel_);
+Difference Comparer::measure(std::uint64_t offset, ByteView before, ByteView expected, ByteView actual) const {
+    Difference difference = compare_bytes(offset, before, expected, actual);
     difference.ignored_channels = ignored_channels_;
-    difference.started_apart = started_apart;
+    difference.ignored_texels = ignored_texels_;
+    difference.definition = definition_;
+    if (shape_ && !rectangles_.empty() && definition_.peak == PsnrDefinition::Peak::reference) {
+        const Bytes left_out = ignored_bits(offset, expected.size());
+        const std::size_t texel_bytes = shape_->texel.texel_bytes();
+        compare_texels(*shape_, offset, without_ignored_texels(expected, left_out, texel_bytes),
+                       without_ignored_texels(actual, left_out, texel_bytes), difference);
+    } else if (shape_) {
+        compare_texels(*shape_, offset, expected, actual, difference);
+    }
     for (const TypedRange& typed : types_) {
-        difference.typed.push_back({typed});
+        difference.typed.push_back({.part = typed, .given_peak = definition_.given_peak});
     }
     for_each_piece(offset, expected.size(), [&](std::size_t type, std::size_t start, std::size_t length) {
         difference.typed[type] += compare_numbers(types_[type], offset + start, before.subspan(start, length),
                                                   expected.subspan(start, length), actual.subspan(start, length));
     });
+    return difference;
+}
+
+Difference Comparer::compare(std::uint64_t offset, const Sides& sides, bool inherits) const {
+    const ByteView expected = sides.expected;
+    if (sides.before.empty() && (ignores_any_ || !types_.empty())) {
+        Bytes unlike(expected.size());
+        std::ranges::transform(expected, unlike.begin(), std::bit_not<>());
+        Difference difference = compare(offset, {unlike, expected, unlike, sides.actual});
+        difference.missed_bytes = 0;
+        return difference;
+    }
+    const bool started_apart = !are_equal(sides.reference_before, sides.before);
+    if (!started_apart && !ignores_any_) {
+        return measure(offset, sides.before, expected, sides.actual);
+    }
+    Bytes left_out = ignored_bits(offset, expected.size());
+    left_out.resize(expected.size());
+    if (started_apart && inherits && !shape_) {
+        ignore_inherited(offset, sides, left_out);
+    }
+    Bytes common_before(expected.size());
+    Bytes counted_actual(expected.size());
+    mask_sides(sides, left_out.data(), common_before.data(), counted_actual.data());
+    Difference difference = measure(offset, common_before, expected, counted_actual);
+    difference.started_apart = started_apart;
     return difference;
 }
 
@@ -182,6 +271,9 @@ std::vector<std::string> ignored_parts(const Resource& resource, const ResourceR
             parts.push_back(text("{} of the values at offset {} of resource {}",
                                  channel_list(typed.ignored_channels, false), typed.range.offset, id));
         }
+    }
+    for (const Rectangle& area : rectangles_in(resource, rule)) {
+        parts.push_back(text("the rectangle {}x{}+{}+{} of resource {}", area.width, area.height, area.x, area.y, id));
     }
     for (const ByteRange& range : rule.ignored) {
         const std::uint64_t end = std::min(range.end(), resource.size);

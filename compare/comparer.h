@@ -6,7 +6,8 @@
 
 namespace d4r::compare {
 
-// One part of a resource, as each side found it and left it. All four have one size.
+// One part of a resource, as each side found it and left it. All four have one size, but where what
+// they found is not known, both befores are empty, and all that counts is taken as written.
 struct Sides {
     ByteView reference_before;
     ByteView expected;
@@ -27,6 +28,9 @@ public:
     // For each byte of a part, the bits that are ignored. Empty if there are none in the whole resource.
     Bytes ignored_bits(std::uint64_t offset, std::size_t size) const;
 
+    // Those of the rule, cut off at the image's edges.
+    const std::vector<Rectangle>& ignored_rectangles() const { return rectangles_; }
+
 private:
     struct Piece {
         std::uint64_t start = 0;
@@ -38,9 +42,14 @@ private:
     // Calls visit(type's index, position in the part, size).
     template <typename Visit>
     void for_each_piece(std::uint64_t offset, std::size_t size, const Visit& visit) const;
+    void ignore_rectangles(std::uint64_t offset, Bytes& bits) const;
+    Difference measure(std::uint64_t offset, ByteView before, ByteView expected, ByteView actual) const;
     void ignore_inherited(std::uint64_t offset, const Sides& sides, Bytes& left_out) const;
 
-    std::optional<TexelFormat> texel_;
+    std::optional<ImageShape> shape_;
+    PsnrDefinition definition_;
+    std::vector<Rectangle> rectangles_;
+    std::uint64_t ignored_texels_ = 0;
     std::uint32_t ignored_channels_ = 0;
     std::vector<ByteRange> ignored_;
     std::vector<TypedRange> types_;

@@ -1,161 +1,131 @@
-// Counts bytes sixteen at a time, and decodes only the runs of texels that hold a difference.
+// Counts bytes 64 at a time, as the bits of masks, and adds up the parts of a resource.
 #include "compare/difference.h"
 
-#include <algorithm>
-#include <array>
-#include <cmath>
+#include <immintrin.h>
 
-#include "formats/texels.h"
+#include <algorithm>
+
+#include "compare/processor.h"
 
 namespace d4r::compare {
 namespace {
 
-// A whole number of texels of any format, and few enough vectors that a byte can count them.
-constexpr std::size_t run_bytes = 1024;
+constexpr std::size_t block_bytes = 64;
+static_assert(Difference::range_gap >= block_bytes - 1, "a block must not hold two ranges");
 
-std::uint64_t count_unequal(ByteView left, ByteView right) {
-    using Lanes = signed char __attribute__((vector_size(16)));
-    if (std::memcmp(left.data(), right.data(), left.size()) == 0) {
-        return 0;
+// These two give a bit for each byte of a block, set where the two differ.
+std::uint64_t unequal_bits(const std::byte* left, const std::byte* right) {
+    std::uint64_t equal = 0;
+    for (std::size_t at = 0; at < block_bytes; at += sizeof(__m128i)) {
+        const __m128i lanes = _mm_cmpeq_epi8(_mm_loadu_si128(reinterpret_cast<const __m128i*>(left + at)),
+                                             _mm_loadu_si128(reinterpret_cast<const __m128i*>(right + at)));
+        equal |= static_cast<std::uint64_t>(_mm_movemask_epi8(lanes)) << at;
     }
-    Lanes counts{};
-    std::size_t position = 0;
-    for (; position + sizeof(Lanes) <= left.size(); position += sizeof(Lanes)) {
-        Lanes left_lanes;
-        Lanes right_lanes;
-        std::memcpy(&left_lanes, left.data() + position, sizeof(Lanes));
-        std::memcpy(&right_lanes, right.data() + position, sizeof(Lanes));
-        counts -= left_lanes != right_lanes;
-    }
-    std::uint64_t total = 0;
-    for (std::size_t lane = 0; lane < sizeof(Lanes); ++lane) {
-        total += static_cast<unsigned char>(counts[lane]);
-    }
-    for (; position < left.size(); ++position) {
-        total += left[position] != right[position] ? 1 : 0;
-    }
-    return total;
+    return ~equal;
 }
 
-bool is_integer(const TexelFormat& texel) {
-    return texel.kind() == ChannelKind::unsigned_integer || texel.kind() == ChannelKind::signed_integer;
+D4R_COMPARE_AVX2 std::uint64_t unequal_bits_avx2(const std::byte* left, const std::byte* right) {
+    const auto* one = reinterpret_cast<const __m256i*>(left);
+    const auto* other = reinterpret_cast<const __m256i*>(right);
+    const std::uint32_t low =
+        _mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_loadu_si256(one), _mm256_loadu_si256(other)));
+    const std::uint32_t high =
+        _mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_loadu_si256(one + 1), _mm256_loadu_si256(other + 1)));
+    return ~(std::uint64_t{high} << 32 | low);
 }
 
-void add_error(double error, Difference& difference) {
-    difference.squared_error += error * error;
-    difference.largest_error = std::max(difference.largest_error, std::abs(error));
-}
-
-// A float cannot hold these, and would round a small error away.
-template <typename Integer>
-void compare_wide_integers(ByteView expected, ByteView actual, Difference& difference) {
-    for (std::size_t position = 0; position < expected.size(); position += sizeof(Integer)) {
-        add_error(static_cast<double>(read_at<Integer>(expected, position)) - read_at<Integer>(actual, position),
-                  difference);
+void close_range(Difference& difference) {
+    if (difference.range_count != 0 && difference.ranges.size() == difference.range_count) {
+        difference.ranges.back().size = difference.last_offset + 1 - difference.ranges.back().offset;
     }
 }
 
-// Normalised and integer channels are a step apart where their codes are.
-std::uint64_t largest_ulps_in(ByteView expected, ByteView actual, const TexelFormat& texel) {
-    using enum ElementType;
-    if (texel.format == ChannelFormat::unorm10_10_10_2) {
-        int largest = 0;
-        for (std::size_t start = 0; start < expected.size(); start += sizeof(std::uint32_t)) {
-            for (unsigned shift = 0; shift < 32; shift += 10) {
-                const auto code = [&](ByteView side) { return read_at<std::uint32_t>(side, start) >> shift & 1023; };
-                largest = std::max(largest, std::abs(static_cast<int>(code(expected) - code(actual))));
+// Opens a range at `first`, unless the last one is near enough to go on. Its end is left to close_range().
+void reach_difference(std::uint64_t first, Difference& difference) {
+    if (difference.range_count != 0 && first - difference.last_offset <= Difference::range_gap) {
+        return;
+    }
+    close_range(difference);
+    if (difference.range_count++ < Difference::most_ranges) {
+        difference.ranges.push_back({first, 1});
+    }
+}
+
+// `size` is a number of whole blocks. `before` may be null.
+template <auto unequal>
+void count_blocks(std::uint64_t offset, const std::byte* before, const std::byte* expected, const std::byte* actual,
+                  std::size_t size, Difference& difference) {
+    std::uint64_t written_bytes = 0;
+    std::uint64_t differing_bytes = 0;
+    std::uint64_t stray_bytes = 0;
+    std::uint64_t missed_bytes = 0;
+    for (std::size_t at = 0; at < size; at += block_bytes) {
+        const std::uint64_t differing = unequal(expected + at, actual + at);
+        std::uint64_t written = before == nullptr ? 0 : unequal(before + at, expected + at);
+        if (differing != 0) {
+            differing_bytes += std::popcount(differing);
+            reach_difference(offset + at + std::countr_zero(differing), difference);
+            difference.last_offset = offset + at + block_bytes - 1 - std::countl_zero(differing);
+            if (before != nullptr) {
+                stray_bytes += std::popcount(differing & ~written);
+                missed_bytes += std::popcount(differing & ~unequal(before + at, actual + at));
+                written |= differing;
             }
         }
-        return largest;
+        if (written != 0) {
+            if (written_bytes == 0) {
+                difference.first_written = std::min(difference.first_written, offset + at + std::countr_zero(written));
+            }
+            written_bytes += std::popcount(written);
+            difference.last_written = offset + at + block_bytes - 1 - std::countl_zero(written);
+        }
     }
-    const bool has_sign = texel.kind() == ChannelKind::signed_integer || texel.kind() == ChannelKind::snorm;
-    const std::array types = texel.kind() == ChannelKind::floating ? std::array{e5m2, f16, f32}
-                             : has_sign                            ? std::array{i8, i16, i32}
-                                                                   : std::array{u8, u16, u32};
-    return largest_ulps(types.at(texel.channel_bits() / 16), expected, actual);
+    difference.written_bytes += written_bytes;
+    difference.differing_bytes += differing_bytes;
+    difference.stray_bytes += stray_bytes;
+    difference.missed_bytes += missed_bytes;
 }
 
-void compare_texels(std::uint64_t offset, ByteView expected, ByteView actual, const TexelFormat& texel,
-                    Difference& difference) {
-    const std::size_t texel_bytes = texel.texel_bytes();
-    for (std::size_t start = 0; start + texel_bytes <= expected.size(); start += texel_bytes) {
-        difference.differing_texels += std::memcmp(&expected[start], &actual[start], texel_bytes) != 0 ? 1 : 0;
-    }
-    difference.largest_ulps = largest_ulps_in(expected, actual, texel);
-    if (texel.format == ChannelFormat::unsigned32) {
-        return compare_wide_integers<std::uint32_t>(expected, actual, difference);
-    }
-    if (texel.format == ChannelFormat::signed32) {
-        return compare_wide_integers<std::int32_t>(expected, actual, difference);
-    }
-    const std::size_t count = expected.size() / texel_bytes * texel.channels;
-    std::array<float, run_bytes> expected_values;
-    std::array<float, run_bytes> actual_values;
-    decode_texels(texel, expected, std::span(expected_values).first(count));
-    decode_texels(texel, actual, std::span(actual_values).first(count));
-    for (std::size_t index = 0; index < count; ++index) {
-        const double wanted = expected_values[index];
-        const double found = actual_values[index];
-        if (std::isfinite(wanted - found)) {
-            add_error(wanted - found, difference);
-        } else if (wanted != found && !(std::isnan(wanted) && std::isnan(found))) {
-            ++difference.non_finite_mismatches;
-            difference.first_non_finite_offset =
-                std::min(difference.first_non_finite_offset, offset + index * expected.size() / count);
-        }
-    }
+D4R_COMPARE_AVX2 __attribute__((flatten)) void count_blocks_avx2(std::uint64_t offset, const std::byte* before,
+                                                                 const std::byte* expected, const std::byte* actual,
+                                                                 std::size_t size, Difference& difference) {
+    count_blocks<unequal_bits_avx2>(offset, before, expected, actual, size, difference);
 }
 
-Difference compare_run(std::uint64_t offset, ByteView before, ByteView expected, ByteView actual,
-                       const std::optional<TexelFormat>& texel) {
-    Difference difference;
-    const std::uint64_t reference_wrote = count_unequal(before, expected);
-    difference.differing_bytes = count_unequal(expected, actual);
-    difference.written_bytes = reference_wrote;
-    if (difference.differing_bytes != 0) {
-        for (std::size_t position = 0; position < before.size(); ++position) {
-            const bool by_reference = before[position] != expected[position];
-            const bool by_replay = before[position] != actual[position];
-            difference.stray_bytes += by_replay && !by_reference ? 1 : 0;
-            difference.missed_bytes += by_reference && !by_replay ? 1 : 0;
-        }
-        difference.written_bytes += difference.stray_bytes;
-        const auto [wanted, found] = std::mismatch(expected.begin(), expected.end(), actual.begin());
-        difference.first_offset = offset + (wanted - expected.begin());
-        difference.first_expected = std::to_integer<std::uint8_t>(*wanted);
-        difference.first_actual = std::to_integer<std::uint8_t>(*found);
-        if (texel) {
-            compare_texels(offset, expected, actual, *texel, difference);
-        }
+void add_ranges(const Difference& other, Difference& difference) {
+    for (const ByteRange& range : other.ranges) {
+        reach_difference(range.offset, difference);
+        difference.last_offset = range.end() - 1;
     }
-    if (difference.written_bytes != 0) {
-        const auto untouched = [&](std::size_t at) { return before[at] == expected[at] && before[at] == actual[at]; };
-        std::size_t first = 0;
-        std::size_t last = before.size() - 1;
-        while (untouched(first)) {
-            ++first;
-        }
-        while (untouched(last)) {
-            --last;
-        }
-        difference.first_written = offset + first;
-        difference.last_written = offset + last;
-    }
-    return difference;
+    close_range(difference);
+    difference.range_count += other.range_count - other.ranges.size();
+    difference.last_offset = std::max(difference.last_offset, other.last_offset);
 }
 
-double range_of(const TexelFormat& texel) {
-    if (is_integer(texel)) {
-        return std::ldexp(1.0, static_cast<int>(texel.channel_bits())) - 1;
+void add_image_figures(const Difference& other, Difference& difference) {
+    difference.differing_texels += other.differing_texels;
+    for (std::size_t channel = 0; channel < other.channels.size(); ++channel) {
+        ChannelErrors& errors = difference.channels[channel];
+        errors.squared += other.channels[channel].squared;
+        errors.absolute += other.channels[channel].absolute;
+        errors.peak = std::max(errors.peak, other.channels[channel].peak);
     }
-    return texel.kind() == ChannelKind::snorm ? 2 : 1;
-}
-
-// The texels in all the slices before a pixel's own.
-std::uint64_t texels_before_slice(const ImageShape& shape, const Pixel& pixel) {
-    const LevelExtent extent = shape.extent(pixel.level);
-    return shape.level_offset(pixel.level) / shape.texel.texel_bytes() +
-           std::uint64_t{pixel.slice} * extent.width * extent.height;
+    if (other.largest_error > difference.largest_error) {
+        difference.largest_error = other.largest_error;
+        difference.worst = other.worst;
+    }
+    if (std::optional<BoundingBox>& box = difference.box; !box) {
+        box = other.box;
+    } else if (other.box && other.box->level == box->level) {
+        box = {box->level, std::min(box->left, other.box->left), std::min(box->top, other.box->top),
+               std::max(box->right, other.box->right), std::max(box->bottom, other.box->bottom)};
+    }
+    difference.largest_ulps = std::max(difference.largest_ulps, other.largest_ulps);
+    difference.non_finite_mismatches += other.non_finite_mismatches;
+    difference.first_non_finite_offset = std::min(difference.first_non_finite_offset, other.first_non_finite_offset);
+    difference.ignored_channels |= other.ignored_channels;
+    difference.ignored_texels = other.ignored_texels;
+    difference.definition = other.definition;
 }
 
 }  // namespace
@@ -172,13 +142,8 @@ Difference& Difference::operator+=(const Difference& other) {
         first_expected = other.first_expected;
         first_actual = other.first_actual;
     }
-    differing_texels += other.differing_texels;
-    squared_error += other.squared_error;
-    largest_error = std::max(largest_error, other.largest_error);
-    non_finite_mismatches += other.non_finite_mismatches;
-    first_non_finite_offset = std::min(first_non_finite_offset, other.first_non_finite_offset);
-    largest_ulps = std::max(largest_ulps, other.largest_ulps);
-    ignored_channels |= other.ignored_channels;
+    add_ranges(other, *this);
+    add_image_figures(other, *this);
     for (std::size_t index = 0; index < other.typed.size(); ++index) {
         if (index == typed.size()) {
             typed.push_back(other.typed[index]);
@@ -190,56 +155,37 @@ Difference& Difference::operator+=(const Difference& other) {
     return *this;
 }
 
-Difference compare_bytes(std::uint64_t offset, ByteView before, ByteView expected, ByteView actual,
-                         const std::optional<TexelFormat>& texel) {
-    if (before.size() != expected.size() || actual.size() != expected.size()) {
+Difference compare_bytes(std::uint64_t offset, ByteView before, ByteView expected, ByteView actual) {
+    const bool knows_before = !before.empty();
+    if ((knows_before && before.size() != expected.size()) || actual.size() != expected.size()) {
         fail("sizes differ: {} bytes before, {} in the reference and {} in the replay", before.size(), expected.size(),
              actual.size());
     }
     Difference difference;
-    for (std::size_t start = 0; start < expected.size(); start += run_bytes) {
-        const std::size_t size = std::min(run_bytes, expected.size() - start);
-        difference += compare_run(offset + start, before.subspan(start, size), expected.subspan(start, size),
-                                  actual.subspan(start, size), texel);
+    const auto count = has_avx2() ? count_blocks_avx2 : count_blocks<unequal_bits>;
+    const std::size_t whole = expected.size() / block_bytes * block_bytes;
+    count(offset, knows_before ? before.data() : nullptr, expected.data(), actual.data(), whole, difference);
+    if (whole != expected.size()) {
+        const auto padded = [whole](ByteView side) {
+            std::array<std::byte, block_bytes> block{};
+            std::ranges::copy(side.subspan(std::min(whole, side.size())), block.begin());
+            return block;
+        };
+        count(offset + whole, knows_before ? padded(before).data() : nullptr, padded(expected).data(),
+              padded(actual).data(), block_bytes, difference);
+    }
+    close_range(difference);
+    if (difference.range_count != 0) {
+        difference.first_offset = difference.ranges.front().offset;
+        difference.first_expected = std::to_integer<std::uint8_t>(expected[difference.first_offset - offset]);
+        difference.first_actual = std::to_integer<std::uint8_t>(actual[difference.first_offset - offset]);
+    }
+    if (!knows_before && !expected.empty()) {
+        difference.written_bytes = expected.size();
+        difference.first_written = offset;
+        difference.last_written = offset + expected.size() - 1;
     }
     return difference;
-}
-
-double psnr(const Difference& difference, const ImageShape& shape) {
-    if (difference.non_finite_mismatches != 0) {
-        return 0;
-    }
-    if (difference.squared_error == 0) {
-        return INFINITY;
-    }
-    Pixel end = pixel_at(shape, difference.last_written);
-    ++end.slice;
-    const std::uint64_t texels =
-        texels_before_slice(shape, end) - texels_before_slice(shape, pixel_at(shape, difference.first_written));
-    const int channels = std::popcount(~difference.ignored_channels & ((1U << shape.texel.channels) - 1));
-    const double mean_squared_error = difference.squared_error / static_cast<double>(texels * channels);
-    const double range = range_of(shape.texel);
-    return 10 * std::log10(range * range / mean_squared_error);
-}
-
-Pixel pixel_at(const ImageShape& shape, std::uint64_t offset) {
-    if (offset >= shape.byte_size()) {
-        fail("offset {} lies outside a {} image", offset, shape.name());
-    }
-    Pixel pixel;
-    while (offset >= shape.level_offset(pixel.level + 1)) {
-        ++pixel.level;
-    }
-    const LevelExtent extent = shape.extent(pixel.level);
-    const std::uint32_t texel_bytes = shape.texel.texel_bytes();
-    const std::uint64_t texel = (offset - shape.level_offset(pixel.level)) / texel_bytes;
-    pixel.x = texel % extent.width;
-    pixel.y = texel / extent.width % extent.height;
-    pixel.slice = texel / extent.width / extent.height;
-    if (shape.texel.format != ChannelFormat::unorm10_10_10_2) {
-        pixel.channel = offset % texel_bytes * shape.texel.channels / texel_bytes;
-    }
-    return pixel;
 }
 
 }  // namespace d4r::compare

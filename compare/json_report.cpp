@@ -2,6 +2,7 @@
 #include "compare/json_report.h"
 
 #include "compare/summaries.h"
+#include "compare/wording.h"
 #include "formats/output/wording.h"
 #include "formats/version.h"
 
@@ -14,6 +15,97 @@ Json pixel_json(const ImageShape& shape, std::uint64_t offset) {
         {{"x", pixel.x}, {"y", pixel.y}, {"slice", pixel.slice}, {"level", pixel.level}, {"channel", pixel.channel}});
 }
 
+Json histogram_json(const NumberDifference& numbers) {
+    Json bins = Json::array();
+    for (std::size_t bin = 0; bin < ulp_bin_ends.size(); ++bin) {
+        if (numbers.ulp_histogram[bin] != 0) {
+            bins.add(Json::object({{"from", bin == 0 ? 0 : ulp_bin_ends[bin - 1] + 1},
+                                   {"to", ulp_bin_ends[bin] == UINT64_MAX ? Json() : Json(ulp_bin_ends[bin])},
+                                   {"count", numbers.ulp_histogram[bin]}}));
+        }
+    }
+    return bins;
+}
+
+void add_quality_keys(const ImageShape& shape, const Difference& difference, Json& json) {
+    Json channels = Json::array();
+    for (std::uint32_t channel = 0; channel < shape.texel.channels; ++channel) {
+        channels.add(psnr(difference, shape, channel));
+    }
+    json.set("channel_psnr", std::move(channels));
+    json.set("peak", psnr_peak(difference, shape));
+    json.set("ssim", difference.ssim);
+    json.set("mean_error", mean_error(difference, shape));
+    if (const std::optional<WorstValue>& worst = difference.worst) {
+        Json pixel = pixel_json(shape, worst->texel_offset);
+        pixel.set("channel", worst->channel);
+        pixel.set("expected", worst->expected);
+        pixel.set("actual", worst->actual);
+        json.set("worst_pixel", std::move(pixel));
+    }
+    if (const std::optional<BoundingBox>& box = difference.box) {
+        json.set("bounding_box", Json::object({{"x", box->left},
+                                               {"y", box->top},
+                                               {"width", box->right - box->left + 1},
+                                               {"height", box->bottom - box->top + 1},
+                                               {"level", box->level}}));
+    }
+}
+
+Json limits_json(const Tolerance& limits) {
+    return Json::object({{"min_psnr", limits.min_psnr},
+                         {"max_ulps", limits.max_ulps},
+                         {"max_error", limits.max_error},
+                         {"max_differing_share", limits.max_differing_share},
+                         {"max_mean_error", limits.max_mean_error},
+                         {"min_ssim", limits.min_ssim}});
+}
+
+Json gates_json(const Gates& gates) {
+    Json json = limits_json(gates);
+    json.set("allow_flawed", gates.allow_flawed);
+    json.set("allow_skipped", gates.allow_skipped);
+    json.set("allow_incomplete", gates.allow_incomplete);
+    json.set("allow_empty", gates.allow_empty);
+    json.set("allow_unchecked_caps", gates.allow_unchecked_caps);
+    json.set("allow_unpaired", gates.allow_unpaired);
+    json.set("require_native", gates.require_native);
+    const auto as_given = [](const KernelOption& option) { return option.given; };
+    json.set("by_kernel", Json::array_of(gates.by_kernel, as_given));
+    json.set("rules", Json::array_of(gates.rules, as_given));
+    return json;
+}
+
+Json definition_json(const PsnrDefinition& definition) {
+    using enum PsnrDefinition::Peak;
+    const char* word = definition.peak == range ? "range" : "reference";
+    return Json::object({{"peak", definition.peak == given ? Json(definition.given_peak) : Json(word)},
+                         {"clipped", definition.clips},
+                         {"alpha", !definition.is_colour_only},
+                         {"description", description_of(definition)}});
+}
+
+Json unpaired_json(const Unpaired& launch) {
+    return Json::object({{"side", launch.is_in_reference ? "reference" : "other"},
+                         {"index", launch.index},
+                         {"frame", launch.frame},
+                         {"kernel", launch.kernel}});
+}
+
+void add_job_keys(const Report& report, Json& head) {
+    if (const std::optional<Shard>& shard = report.shard) {
+        head.set("shard", Json::object({{"index", shard->index},
+                                        {"count", shard->count},
+                                        {"total_launches", shard->total_launches},
+                                        {"job", shard->job}}));
+    }
+    if (!report.is_replay) {
+        head.set("unpaired", Json::array_of(report.unpaired, unpaired_json));
+        head.set("frame_offset", report.frame_offset);
+        head.set("better_frame_offset", report.better_frame_offset);
+    }
+}
+
 Json numbers_json(const NumberDifference& numbers) {
     Json json = Json::object({{"type", name_of(numbers.part.type)},
                               {"offset", numbers.part.range.offset},
@@ -21,7 +113,10 @@ Json numbers_json(const NumberDifference& numbers) {
                               {"written_values", numbers.written_values},
                               {"differing_values", numbers.differing_values},
                               {"largest_error", numbers.largest_error},
+                              {"largest_relative_error", numbers.largest_relative_error},
+                              {"mean_error", mean_error(numbers)},
                               {"largest_ulps", numbers.largest_ulps},
+                              {"ulp_histogram", histogram_json(numbers)},
                               {"nan_mismatches", numbers.nan_mismatches},
                               {"infinity_mismatches", numbers.infinity_mismatches},
                               {"peak", numbers.peak},
@@ -46,6 +141,14 @@ Json resource_json(const Resource& resource, const ResourceResult& result) {
         json.set("first_offset", difference.first_offset);
         json.set("first_expected", difference.first_expected);
         json.set("first_actual", difference.first_actual);
+        json.set("last_offset", difference.last_offset);
+        json.set("range_count", difference.range_count);
+        json.set("ranges", Json::array_of(difference.ranges, [](const ByteRange& range) {
+                     return Json::object({{"offset", range.offset}, {"size", range.size}});
+                 }));
+    }
+    if (result.is_zero_output) {
+        json.set("reference_all_zeros", true);
     }
     if (!difference.typed.empty()) {
         json.set("values", Json::array_of(difference.typed, numbers_json));
@@ -60,6 +163,7 @@ Json resource_json(const Resource& resource, const ResourceResult& result) {
         json.set("largest_error", difference.largest_error);
         json.set("largest_ulps", difference.largest_ulps);
         json.set("non_finite_mismatches", difference.non_finite_mismatches);
+        add_quality_keys(resource.shape, difference, json);
     }
     if (difference.non_finite_mismatches != 0) {
         json.set("first_non_finite_pixel", pixel_json(resource.shape, difference.first_non_finite_offset));
@@ -121,14 +225,13 @@ void add_engine_keys(const Report& report, const LaunchResult& launch, Json& jso
     if (launch.run_first != 0) {
         json.set("run", Json::object({{"first", launch.run_first}, {"last", launch.run_last}}));
     }
-    if (const Tolerance& gate = launch.tolerance; !gate.is_exact()) {
-        json.set("gate", Json::object({{"min_psnr", gate.min_psnr},
-                                       {"max_ulps", gate.max_ulps},
-                                       {"max_error", gate.max_error},
-                                       {"max_differing_share", gate.max_differing_share}}));
+    if (!launch.tolerance.is_exact()) {
+        json.set("gate", limits_json(launch.tolerance));
+    }
+    if (!report.engine.empty() || !launch.ignored.empty()) {
+        json.set("ignored", Json::array_of(launch.ignored));
     }
     if (!report.engine.empty()) {
-        json.set("ignored", Json::array_of(launch.ignored));
         json.set("exceeded_caps", Json::array_of(launch.caps.exceeded));
         json.set("unchecked_caps", Json::array_of(launch.caps.unchecked));
     }
@@ -212,6 +315,12 @@ Json launch_json(const Report& report, const LaunchResult& launch) {
                               {"faulted", launch.faulted},
                               {"changed_nothing", launch.changed_nothing()},
                               {"seconds", launch.seconds}});
+    json.set("wrong", launch.is_wrong());
+    if (!report.is_replay) {
+        json.set("other_index", launch.other_index);
+        json.set("other_frame", launch.other_frame);
+    }
+    json.set("notes", Json::array_of(launch_notes(report, launch)));
     add_engine_keys(report, launch, json);
     json.set("flaws", Json::array_of(launch.flaws, [](const Flaw& flaw) { return json_of(flaw); }));
     json.set("suspects", Json::array_of(launch.suspects));
@@ -231,7 +340,6 @@ Json head_json(const Report& report) {
     for (auto verdict = raw(LaunchVerdict::identical); verdict <= raw(LaunchVerdict::error); ++verdict) {
         counts.set(name_of(LaunchVerdict{verdict}), report.count(LaunchVerdict{verdict}));
     }
-    const Gates& gates = report.gates;
     Json head = Json::object({{"schema", 1},
                               {"verdict", name_of(judgement.verdict)},
                               {"reason", judgement.reason},
@@ -246,14 +354,10 @@ Json head_json(const Report& report) {
                               {"backend", text_or_null(report.backend)},
                               {"device", text_or_null(report.device)},
                               {"numerics", text_or_null(report.numerics)},
-                              {"psnr_definition", psnr_definition},
-                              {"gates", Json::object({{"min_psnr", gates.min_psnr},
-                                                      {"allow_flawed", gates.allow_flawed},
-                                                      {"allow_skipped", gates.allow_skipped},
-                                                      {"allow_incomplete", gates.allow_incomplete},
-                                                      {"allow_empty", gates.allow_empty},
-                                                      {"allow_unchecked_caps", gates.allow_unchecked_caps},
-                                                      {"require_native", gates.require_native}})}});
+                              {"psnr_definition", name_of(report.gates.psnr)},
+                              {"psnr_settings", definition_json(report.gates.psnr)},
+                              {"gates", gates_json(report.gates)}});
+    add_job_keys(report, head);
     add_summaries(report, head);
     return head;
 }

@@ -43,12 +43,21 @@ public:
     bool is_finite(std::uint64_t code) const { return !format_ || format_->is_finite(code); }
 
     double value(std::uint64_t code) const {
+        if (format_ == f16_format) {
+            return decode_f16(static_cast<std::uint16_t>(code));
+        }
+        if (format_ == f32_format) {
+            return std::bit_cast<float>(static_cast<std::uint32_t>(code));
+        }
         if (format_) {
             return decode_float(*format_, code);
         }
         return is_signed_integer_ ? static_cast<double>(static_cast<std::int64_t>((code ^ sign_) - sign_))
                                   : static_cast<double>(code);
     }
+
+    // Rises with the magnitude. That of 0 is 0.
+    std::uint64_t magnitude_rank(std::uint64_t code) const { return steps(code, 0); }
 
     std::uint64_t steps(std::uint64_t left, std::uint64_t right) const {
         return std::max(rank(left), rank(right)) - std::min(rank(left), rank(right));
@@ -87,7 +96,13 @@ void add_pair(const Coding& coding, std::uint64_t offset, std::uint64_t wanted, 
         const double error = coding.error(wanted, found);
         difference.squared_error += error * error;
         difference.largest_error = std::max(difference.largest_error, error);
-        difference.largest_ulps = std::max(difference.largest_ulps, coding.steps(wanted, found));
+        difference.absolute_error += error;
+        if (const double magnitude = std::abs(coding.value(wanted)); magnitude != 0) {
+            difference.largest_relative_error = std::max(difference.largest_relative_error, error / magnitude);
+        }
+        const std::uint64_t ulps = coding.steps(wanted, found);
+        difference.largest_ulps = std::max(difference.largest_ulps, ulps);
+        ++difference.ulp_histogram[std::ranges::lower_bound(ulp_bin_ends, ulps) - ulp_bin_ends.begin()];
     } else if (std::isnan(coding.value(wanted)) != std::isnan(coding.value(found))) {
         ++difference.nan_mismatches;
     } else if (!std::isnan(coding.value(wanted))) {
@@ -104,6 +119,11 @@ NumberDifference& NumberDifference::operator+=(const NumberDifference& other) {
     squared_error += other.squared_error;
     largest_error = std::max(largest_error, other.largest_error);
     largest_ulps = std::max(largest_ulps, other.largest_ulps);
+    absolute_error += other.absolute_error;
+    largest_relative_error = std::max(largest_relative_error, other.largest_relative_error);
+    for (std::size_t bin = 0; bin < ulp_histogram.size(); ++bin) {
+        ulp_histogram[bin] += other.ulp_histogram[bin];
+    }
     peak = std::max(peak, other.peak);
     nan_mismatches += other.nan_mismatches;
     infinity_mismatches += other.infinity_mismatches;
@@ -119,6 +139,7 @@ NumberDifference compare_numbers(const TypedRange& part, std::uint64_t offset, B
                                  ByteView actual) {
     const Coding coding(part.type);
     NumberDifference difference{part};
+    std::uint64_t peak_code = 0;
     for (std::size_t position = 0; position + coding.size() <= expected.size(); position += coding.size()) {
         const std::uint64_t wanted = coding.code_at(expected, position);
         const std::uint64_t found = coding.code_at(actual, position);
@@ -128,10 +149,11 @@ NumberDifference compare_numbers(const TypedRange& part, std::uint64_t offset, B
             continue;
         }
         ++difference.written_values;
-        if (coding.is_finite(wanted)) {
-            difference.peak = std::max(difference.peak, std::abs(coding.value(wanted)));
+        if (coding.magnitude_rank(wanted) > coding.magnitude_rank(peak_code) && coding.is_finite(wanted)) {
+            peak_code = wanted;
         }
     }
+    difference.peak = std::abs(coding.value(peak_code));
     return difference;
 }
 
@@ -159,7 +181,13 @@ double psnr(const NumberDifference& difference) {
     const double error = difference.squared_error == 0
                              ? difference.largest_error
                              : std::sqrt(difference.squared_error / static_cast<double>(difference.written_values));
-    return std::max(0.0, 20 * std::log10(difference.peak / error));
+    const double peak = difference.given_peak != 0 ? difference.given_peak : difference.peak;
+    return std::max(0.0, 20 * std::log10(peak / error));
+}
+
+double mean_error(const NumberDifference& difference) {
+    return difference.written_values == 0 ? 0
+                                          : difference.absolute_error / static_cast<double>(difference.written_values);
 }
 
 }  // namespace d4r::compare

@@ -1,10 +1,15 @@
 // How two runs of numbers of one type differ.
 #pragma once
 
+#include <array>
+
 #include "compare/rules.h"
 #include "formats/bytes.h"
 
 namespace d4r::compare {
+
+// The most ulps that each bin of a histogram takes. The first bin is for 0 against -0.
+constexpr std::array<std::uint64_t, 14> ulp_bin_ends = {0, 1, 2, 3, 4, 5, 6, 7, 8, 16, 64, 256, 4096, UINT64_MAX};
 
 // Counts only the values that either side wrote. Errors are over the pairs of finite values.
 struct NumberDifference {
@@ -13,9 +18,13 @@ struct NumberDifference {
     std::uint64_t differing_values = 0;
     std::uint64_t differing_bytes = 0;
     double squared_error = 0;
+    double absolute_error = 0;  // their sum
     double largest_error = 0;
+    double largest_relative_error = 0;  // where the reference is not 0
     std::uint64_t largest_ulps = 0;
     double peak = 0;                        // the largest finite magnitude in the reference
+    double given_peak = 0;  // if not 0, the PSNR takes this one
+    std::array<std::uint64_t, ulp_bin_ends.size()> ulp_histogram{};  // of the values that differ
     std::uint64_t nan_mismatches = 0;       // a NaN on one side only
     std::uint64_t infinity_mismatches = 0;  // an infinity that meets a number or the other infinity
     std::uint64_t first_offset = UINT64_MAX;
@@ -34,8 +43,9 @@ NumberDifference compare_numbers(const TypedRange& part, std::uint64_t offset, B
 // The most steps from one value of the type to the next that lie between a pair of finite values.
 std::uint64_t largest_ulps(ElementType type, ByteView expected, ByteView actual);
 
-// 10 log10(peak^2 / mean squared error), since a tensor has no natural range. Infinite where no value differs, and
-// never below 0, which also stands for a non-finite mismatch.
+// 10 log10(peak^2 / mean squared error), with its own peak unless one is given, since a tensor has no natural range.
+// Infinite where no value differs, and never below 0, which also stands for a non-finite mismatch.
 double psnr(const NumberDifference& difference);
+double mean_error(const NumberDifference& difference);
 
 }  // namespace d4r::compare

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "compare/summaries.h"
+#include "compare/wording.h"
 #include "formats/names.h"
 
 namespace d4r::compare {
@@ -48,9 +49,9 @@ std::string fallback_reason_of(const Report& report, const LaunchResult& launch)
     return by_baseline ? text("in the baseline, {}", launch.reference->fallback_reason) : launch.fallback_reason;
 }
 
-bool keeps(const Tolerance& tolerance, double decibels, std::uint64_t ulps, double error) {
+bool keeps(const Tolerance& tolerance, double decibels, std::uint64_t ulps, double error, double mean) {
     return decibels >= tolerance.min_psnr.value_or(-INFINITY) && ulps <= tolerance.max_ulps.value_or(UINT64_MAX) &&
-           error <= tolerance.max_error.value_or(INFINITY);
+           error <= tolerance.max_error.value_or(INFINITY) && mean <= tolerance.max_mean_error.value_or(INFINITY);
 }
 
 bool is_within(const Resource& resource, const Difference& difference, const Tolerance& tolerance) {
@@ -64,44 +65,55 @@ bool is_within(const Resource& resource, const Difference& difference, const Tol
         return false;
     }
     if (resource.kind == ResourceKind::array) {
-        return difference.non_finite_mismatches == 0 &&
-               keeps(tolerance, psnr(difference, resource.shape), difference.largest_ulps, difference.largest_error);
+        const bool keeps_ssim = !tolerance.min_ssim || (difference.ssim && *difference.ssim >= *tolerance.min_ssim);
+        return difference.non_finite_mismatches == 0 && keeps_ssim &&
+               keeps(tolerance, psnr(difference, resource.shape), difference.largest_ulps, difference.largest_error,
+                     mean_error(difference, resource.shape));
+    }
+    if (!tolerance.limits_values() && !tolerance.max_differing_share) {
+        return false;
     }
     std::uint64_t untyped_bytes = difference.differing_bytes;
     for (const NumberDifference& numbers : difference.typed) {
         if (numbers.has_non_finite_mismatch() ||
-            !keeps(tolerance, psnr(numbers), numbers.largest_ulps, numbers.largest_error)) {
+            !keeps(tolerance, psnr(numbers), numbers.largest_ulps, numbers.largest_error, mean_error(numbers))) {
             return false;
         }
         untyped_bytes -= numbers.differing_bytes;
     }
     // A limit on values cannot be checked for bytes that have no type, and adding a limit must never loosen a gate.
-    return untyped_bytes == 0 ||
-           (tolerance.max_differing_share && !tolerance.min_psnr && !tolerance.max_ulps && !tolerance.max_error);
+    return untyped_bytes == 0 || tolerance == Tolerance{.max_differing_share = tolerance.max_differing_share};
 }
 
 std::string passing_reason(const Report& report) {
     const std::uint64_t identical = report.count(LaunchVerdict::identical);
     const std::uint64_t within = report.count(LaunchVerdict::within);
     if (identical + within == 0) {
-        return "nothing was compared";
+        return report.shard ? text("shard {} of {} has no launches", report.shard->index, report.shard->count)
+                            : "nothing was compared";
     }
     std::string reason =
         text("{} byte-identical with {}", counted(identical, "launch is", "launches are"), report.reference_name());
-    const bool has_own_gates = first_where(report, [&report](const LaunchResult& launch) {
-                                   return launch.verdict == LaunchVerdict::within && !launch.entry.empty() &&
-                                          launch.tolerance != Tolerance{report.gates.min_psnr};
-                               }) != nullptr;
+    const bool has_own_gates =
+        first_where(report, [&report](const LaunchResult& launch) {
+            return launch.verdict == LaunchVerdict::within && launch.tolerance != Tolerance{report.gates.min_psnr};
+        }) != nullptr;
     if (has_own_gates) {
         reason += text(", {} within {}", within, within == 1 ? "its gate" : "their gates");
     } else if (within != 0) {
         reason += text(", {} at {} dB or more", within, report.gates.min_psnr.value_or(0));
+    }
+    if (report.shard) {
+        reason += text(", in shard {} of {}", report.shard->index, report.shard->count);
     }
     return reason + qualifications({&report, 1});
 }
 
 std::optional<std::string> weak_reference(const Report& report) {
     if (report.has_nvidia_reference() || report.launches.empty() || report.reference_kind == ReferenceKind::engine) {
+        return std::nullopt;
+    }
+    if (!report.is_replay && report.reference_driver == DriverKind::other) {
         return std::nullopt;
     }
     const bool is_recorded = report.reference_kind == ReferenceKind::recorded;
@@ -116,7 +128,8 @@ std::optional<std::string> reason_for_error(const Report& report) {
         return [verdict](const LaunchResult& launch) { return launch.verdict == verdict; };
     };
     if (const LaunchResult* launch = first_where(report, has(LaunchVerdict::error))) {
-        return text("{} could not be replayed: {}", launch_title(*launch), printable(launch->message));
+        return text("{} could not be {}: {}", launch_title(*launch), report.is_replay ? "replayed" : "compared",
+                    printable(launch->message));
     }
     if (const LaunchResult* launch =
             first_where(report, [](const LaunchResult& each) { return each.probes && !each.probes->error.empty(); })) {
@@ -141,7 +154,11 @@ std::optional<std::string> reason_for_error(const Report& report) {
         return text("the archive is incomplete ({}); --allow-incomplete judges the launches that it has",
                     printable(report.gaps.front()));
     }
-    if (report.launches.empty() && !report.gates.allow_empty) {
+    const bool others_have_some = report.shard && report.shard->total_launches != 0;
+    if (report.launches.empty() && !report.gates.allow_empty && !others_have_some) {
+        if (!report.is_replay && !report.unpaired.empty()) {
+            return "nothing was compared: no launch has a partner";
+        }
         return report.recorded_launches == 0
                    ? "the archive has no launches"
                    : text("the selection matches none of the archive's {}; d4r-archive info --list shows them",
@@ -220,6 +237,13 @@ Judgement judge(const Report& report) {
                     text("{} is not native (--require-native): {}", launch_title(launch), printable(reason))};
         }
     }
+    if (!report.unpaired.empty() && !report.gates.allow_unpaired) {
+        const std::size_t more = report.unpaired.size() - 1;
+        return {
+            RunVerdict::fail,
+            text("{}{}; --allow-unpaired judges the pairs alone", unpaired_text(report, report.unpaired.front()),
+                 more == 0 ? "" : text(", and {} no partner", counted(more, "more launch has", "more launches have")))};
+    }
     if (auto reason = reason_for_error(report)) {
         return {RunVerdict::error, std::move(*reason)};
     }
@@ -246,7 +270,9 @@ std::string qualifications(std::span<const Report> reports) {
     std::uint64_t fallbacks = 0;
     std::uint64_t masked = 0;
     std::uint64_t skipped = 0;
+    std::uint64_t unpaired = 0;
     for (const Report& report : reports) {
+        unpaired += report.unpaired.size();
         skipped += report.count(LaunchVerdict::skipped);
         for (const LaunchResult& launch : report.launches) {
             fallbacks += launch.was_compared() && !fallback_reason_of(report, launch).empty() ? 1 : 0;
@@ -259,6 +285,9 @@ std::string qualifications(std::span<const Report> reports) {
     }
     if (fallbacks != 0) {
         clauses += text("; {} on the fallback back end", counted(fallbacks, "launch ran", "launches ran"));
+    }
+    if (unpaired != 0) {
+        clauses += text("; {} unpaired", unpaired);
     }
     return skipped == 0 ? clauses : text("{}; {} skipped", clauses, skipped);
 }
@@ -275,8 +304,17 @@ std::vector<std::string> caveats(const Report& report) {
         lines.push_back(text("{} the recorded kernel on the reference's own back end, which shows little.",
                              counted(mirrored, "launch ran", "launches ran")));
     }
+    for (const std::string& warning : report.warnings) {
+        lines.push_back(printable(warning));
+    }
     std::set<std::string> seen;
+    std::set<std::string> zero_kernels;
     for (const LaunchResult& launch : report.launches) {
+        const auto zeros = std::ranges::find(launch.resources, true, &ResourceResult::is_zero_output);
+        if (zeros != launch.resources.end() && zero_kernels.insert(launch.kernel).second) {
+            lines.push_back(text("The reference's output is all zeros in resource {} of {}; check that it is right.",
+                                 raw(zeros->use.resource), launch_title(launch)));
+        }
         for (const std::string& warning : launch.warnings) {
             if (seen.insert(warning).second) {
                 lines.push_back(printable(warning));

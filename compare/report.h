@@ -5,6 +5,7 @@
 
 #include "compare/costs.h"
 #include "compare/difference.h"
+#include "compare/gates.h"
 #include "compare/stage_difference.h"
 #include "formats/launch.h"
 
@@ -23,17 +24,6 @@ enum class RunVerdict { pass, fail, error };
 std::string_view name_of(LaunchVerdict verdict);
 std::string_view name_of(RunVerdict verdict);
 
-// Nothing but byte identity passes, unless it is allowed here.
-struct Gates {
-    std::optional<double> min_psnr;
-    bool allow_flawed = false;
-    bool allow_skipped = false;
-    bool allow_incomplete = false;
-    bool allow_empty = false;
-    bool allow_unchecked_caps = false;
-    bool require_native = false;
-};
-
 // A fault that hardware would hide.
 struct Finding {
     std::string kind;
@@ -47,6 +37,7 @@ struct ResourceResult {
     ResourceUse use;
     LaunchVerdict verdict = LaunchVerdict::identical;
     std::optional<Difference> difference;  // unless it is identical
+    bool is_zero_output = false;           // the reference holds only zeros, where one of the sides wrote
 
     bool reference_wrote() const { return use.before != use.after; }
 };
@@ -88,6 +79,9 @@ struct LaunchResult {
     std::vector<Finding> findings;
     std::vector<ResourceResult> resources;
 
+    std::uint64_t other_index = 0;  // where nothing is replayed: its partner's. The rest is the reference's
+    std::uint64_t other_frame = 0;
+
     std::string entry;            // of the engine, if that ran in place of the recorded kernel
     std::string fallback_reason;  // why it did not, if there is an engine
     std::uint64_t run_first = 0;  // both 0 for a launch on its own
@@ -121,6 +115,22 @@ struct DeviceUse {
     std::string device;
 };
 
+// A launch that only one of two recordings has.
+struct Unpaired {
+    bool is_in_reference = false;
+    std::uint64_t index = 0;
+    std::uint64_t frame = 0;
+    std::string kernel;
+};
+
+// One job's part of a replay.
+struct Shard {
+    std::uint32_t index = 1;  // from 1
+    std::uint32_t count = 1;
+    std::uint64_t total_launches = 0;  // of all shards together
+    std::string job;                   // a digest of the archive and the selection, which they all share
+};
+
 struct Report {
     std::string archive;
     Provenance recording;
@@ -143,6 +153,13 @@ struct Report {
     bool poison = false;
     unsigned repeat = 1;
     std::vector<std::string> engine_files;
+    std::optional<Shard> shard;
+    std::vector<std::string> warnings;  // about the whole run
+
+    bool is_replay = true;  // if not, `archive` was compared with `reference` as the two are
+    std::vector<Unpaired> unpaired;
+    std::int64_t frame_offset = 0;  // a frame of the reference was paired with the one this much later
+    std::optional<std::int64_t> better_frame_offset;
 
     std::uint64_t count(LaunchVerdict verdict) const;
     const LaunchResult* first_wrong() const;

@@ -4,8 +4,9 @@
 #include <array>
 #include <functional>
 
+#include "compare/comparer.h"
 #include "formats/chunks.h"
-#include "formats/launch.h"
+#include "formats/parallel.h"
 
 namespace d4r::compare {
 
@@ -26,13 +27,41 @@ public:
     Bytes read() const { return read(0, size()); }
 };
 
+// Bytes in memory. An id is computed each time that it is asked for.
+class HeldState : public State {
+public:
+    explicit HeldState(Bytes bytes) : bytes_(std::move(bytes)) {}
+
+    std::uint64_t size() const override { return bytes_.size(); }
+    ChunkId id(std::uint64_t chunk) const override { return chunk_id_of(chunk_of(ByteView(bytes_), chunk)); }
+    ByteView view(std::uint64_t chunk, Buffer& /*buffer*/) const override { return chunk_of(ByteView(bytes_), chunk); }
+
+private:
+    Bytes bytes_;
+};
+
+bool is_all_zeros(const State& state);
+
 // All have the resource's size.
 struct States {
     const State& reference_before;
     const State& expected;
     const State& before;
     const State& actual;
+    // If not, as with files, the two befores are only stand-ins, and everything counts as written.
+    bool knows_before = true;
 };
+
+// Expands only the chunks whose ids show that they matter. With `inherits`, what neither side changed in a buffer does
+// not count. An image that either side wrote counts as a whole, so that its PSNR is that of the picture.
+Difference compare_states(const States& states, const Resource& resource, const ResourceRule& rule, bool inherits,
+                          WorkerPool& workers);
+
+// Sets the SSIM of an image that differs, unless NaNs or infinities do not match. It is the mean, over the channels and
+// slices of psnr(), of Wang and others' index for each 7x7 window, with sample variances: scikit-image's default. The
+// window shrinks to fit a smaller image. One whose centre is ignored is left out.
+void add_ssim(const States& states, const Resource& resource, const ResourceRule& rule, Difference& difference,
+              WorkerPool& workers);
 
 struct ResourceResult;
 

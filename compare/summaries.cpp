@@ -125,6 +125,12 @@ std::string tolerance_text(const Tolerance& tolerance) {
     if (tolerance.max_error) {
         add(text("an error of at most {}", *tolerance.max_error));
     }
+    if (tolerance.max_mean_error) {
+        add(text("a mean error of at most {}", *tolerance.max_mean_error));
+    }
+    if (tolerance.min_ssim) {
+        add(text("an SSIM of at least {}", *tolerance.min_ssim));
+    }
     if (tolerance.max_differing_share) {
         add(text("at most {:.4g}% of the written bytes", *tolerance.max_differing_share * 100));
     }

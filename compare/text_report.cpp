@@ -4,6 +4,7 @@
 #include <set>
 
 #include "compare/summaries.h"
+#include "compare/wording.h"
 #include "formats/names.h"
 #include "formats/output/terminal.h"
 #include "formats/output/wording.h"
@@ -17,76 +18,10 @@ constexpr std::size_t most_problems_listed = 30;
 constexpr std::size_t most_resets_listed = 4;
 constexpr auto right = Table::Align::right;
 
-std::string pixel_text(const ImageShape& shape, std::uint64_t offset) {
-    const Pixel pixel = pixel_at(shape, offset);
-    std::string place = shape.depth == 0 ? text("pixel ({}, {})", pixel.x, pixel.y)
-                                         : text("pixel ({}, {}, {})", pixel.x, pixel.y, pixel.slice);
-    if (shape.level_count() > 1) {
-        place += text(" of level {}", pixel.level);
-    }
-    if (shape.texel.channels > 1 && shape.texel.format != ChannelFormat::unorm10_10_10_2) {
-        place += text(", channel {}", "rgba"[pixel.channel]);
-    }
-    return place;
-}
-
-std::string numbers_line(const NumberDifference& numbers) {
-    const TypedRange& part = numbers.part;
-    const std::string start = text(
-        "{} at offset {}: {} of {} {}, first at index {} ({:.9g} became {:.9g})", name_of(part.type), part.range.offset,
-        numbers.differing_values, counted(numbers.written_values, "value"),
-        numbers.differing_values == 1 ? "differs" : "differ",
-        (numbers.first_offset - part.range.offset) / size_of(part.type), numbers.first_expected, numbers.first_actual);
-    if (numbers.has_non_finite_mismatch()) {
-        return text("{}; {} and {} do not match", start, counted(numbers.nan_mismatches, "NaN"),
-                    counted(numbers.infinity_mismatches, "infinity", "infinities"));
-    }
-    return text("{}; PSNR {:.2f} dB, by at most {:.4g} and {}", start, psnr(numbers), numbers.largest_error,
-                counted(numbers.largest_ulps, "ulp"));
-}
-
 std::string reset_line(const Reset& reset) {
     constexpr std::array causes = {"an upload", "a write from outside the driver", "a launch that was not replayed"};
     return text("{} reset bytes {} to {} of resource {} to the recording", causes.at(raw(reset.cause)),
                 reset.range.offset, reset.range.end() - 1, raw(reset.resource));
-}
-
-std::vector<std::string> difference_lines(const Resource& resource, const Difference& difference, bool by_recording) {
-    const char* reference = by_recording ? "the recorded launch" : "the reference";
-    const bool image = resource.kind == ResourceKind::array;
-    std::vector<std::string> lines = {
-        text("{} of {} {}, first at {}: {} {:#04x}, replayed {:#04x}", difference.differing_bytes,
-             counted(difference.written_bytes, "written byte"), difference.differing_bytes == 1 ? "differs" : "differ",
-             image ? pixel_text(resource.shape, difference.first_offset) : text("offset {}", difference.first_offset),
-             by_recording ? "recorded" : "expected", difference.first_expected, difference.first_actual)};
-    for (const NumberDifference& numbers : difference.typed) {
-        if (numbers.differing_values != 0) {
-            lines.push_back(numbers_line(numbers));
-        }
-    }
-    if (difference.non_finite_mismatches != 0) {
-        lines.push_back(text("{} NaN or infinite on one side, first at {}",
-                             counted(difference.non_finite_mismatches, "value is", "values are"),
-                             pixel_text(resource.shape, difference.first_non_finite_offset)));
-    } else if (image) {
-        lines.push_back(text("PSNR {:.2f} dB; {}, by at most {:.4g} and {}", psnr(difference, resource.shape),
-                             counted(difference.differing_texels, "pixel differs", "pixels differ"),
-                             difference.largest_error, counted(difference.largest_ulps, "ulp")));
-    }
-    if (difference.started_apart) {
-        return lines;
-    }
-    if (difference.missed_bytes == difference.written_bytes) {
-        lines.emplace_back("the replay left it unchanged");
-    } else if (difference.stray_bytes == difference.written_bytes) {
-        lines.push_back(text("{} left it unchanged", reference));
-    } else if (difference.stray_bytes * 2 >= difference.differing_bytes && !image) {
-        // A few are to be expected among other differences: wherever the recorded launch stored the value that it
-        // found.
-        lines.push_back(
-            text("{} outside what {} changed", counted(difference.stray_bytes, "byte lies", "bytes lie"), reference));
-    }
-    return lines;
 }
 
 std::string duration_text(double seconds) {
@@ -116,15 +51,23 @@ public:
         }
         output_ += fallback_table(report_) + drift_table(report_) + cost_table(report_);
         add_ignored();
+        add_unpaired();
         if (shows_psnr_) {
-            output_ +=
-                text("PSNR is \"{}\": all channels, unclipped, with the format's range as the peak (1 for floats).\n",
-                     psnr_definition);
+            output_ += text("PSNR is \"{}\": {}.\n", name_of(report_.gates.psnr), description_of(report_.gates.psnr));
+        }
+        if (shows_tensor_psnr_ && report_.gates.psnr.peak != PsnrDefinition::Peak::given) {
+            output_ += "A typed buffer's PSNR has the reference's largest magnitude as the peak.\n";
         }
         for (const std::string& caveat : caveats(report_)) {
             output_ += caveat + '\n';
         }
         return output_ + verdict_line(judge(report_), style_);
+    }
+
+    std::vector<std::string> notes_of(const LaunchResult& launch) {
+        std::vector<std::string> lines;
+        add_notes([&lines](const std::string& line) { lines.push_back(printable(line)); }, launch);
+        return lines;
     }
 
 private:
@@ -140,7 +83,23 @@ private:
         return known->second;
     }
 
+    void add_unpaired() {
+        const std::size_t listed =
+            std::min(report_.unpaired.size(), style_.every_launch ? SIZE_MAX : most_problems_listed);
+        for (const Unpaired& launch : std::span(report_.unpaired).first(listed)) {
+            output_ += text("Unpaired: {}.\n", unpaired_text(report_, launch));
+        }
+        if (listed != report_.unpaired.size()) {
+            output_ += text("{} more unpaired; --all lists them.\n", report_.unpaired.size() - listed);
+        }
+    }
+
     void add_heading() {
+        if (!report_.is_replay) {
+            output_ += text("{} compared with {}{}\n\n", printable(report_.archive), report_.reference_name(),
+                            report_.frame_offset == 0 ? "" : text(", at a frame offset of {}", report_.frame_offset));
+            return;
+        }
         output_ += text("{}: recorded on {}\n", printable(report_.archive), device_text(report_.recording));
         std::string devices;
         for (const DeviceUse& use : report_.devices) {
@@ -156,6 +115,7 @@ private:
         modes += report_.chained ? ", chained" : "";
         modes += report_.poison ? ", with poison" : "";
         modes += report_.repeat > 1 ? text(", {} times each", report_.repeat) : "";
+        modes += report_.shard ? text(", shard {} of {}", report_.shard->index, report_.shard->count) : "";
         if (!modes.empty() || report_.reference_kind != ReferenceKind::recorded) {
             output_ += text("compared with {}{}\n", report_.reference_name(), modes);
         }
@@ -201,8 +161,12 @@ private:
     }
 
     void add_launches(const std::function<bool(const LaunchResult&)>& wanted, std::size_t most) {
-        std::vector<Table::Column> columns = {{"launch", right}, {"frame", right}, {"kernel"},
-                                              {"verdict"},       {"time", right},  {"written"}};
+        std::vector<Table::Column> columns = {{"launch", right},
+                                              {"frame", right},
+                                              {"kernel"},
+                                              {"verdict"},
+                                              {report_.is_replay ? "time" : "paired with", right},
+                                              {"written"}};
         if (!report_.engine.empty()) {
             columns.push_back({"ran as"});
         }
@@ -242,18 +206,21 @@ private:
                                           text("{}", launch.frame),
                                           kernel_cell(launch.kernel),
                                           paint(name_of(launch.verdict), colour),
-                                          launch.seconds ? duration_text(*launch.seconds) : "",
+                                          launch.seconds            ? duration_text(*launch.seconds)
+                                          : launch.other_index != 0 ? text("{}", launch.other_index)
+                                                                    : "",
                                           written_cell};
         if (!report_.engine.empty()) {
             cells.push_back(
                 text("{} on {}", launch.entry.empty() ? "recorded" : printable(launch.entry), launch.backend));
         }
         table.add_row(std::move(cells));
-        add_notes(table, launch);
+        for (const std::string& line : notes_of(launch)) {
+            table.add_note(2, "  " + line);
+        }
     }
 
-    void add_notes(Table& table, const LaunchResult& launch) {
-        const auto note = [&table](const std::string& line) { table.add_note(2, "  " + printable(line)); };
+    void add_notes(const std::function<void(const std::string&)>& note, const LaunchResult& launch) {
         const std::size_t listed_resets = style_.every_launch ? SIZE_MAX : most_resets_listed;
         for (std::size_t index = 0; index < std::min(launch.resets.size(), listed_resets); ++index) {
             note("before it, " + reset_line(launch.resets[index]));
@@ -288,11 +255,13 @@ private:
                 const Resource& resource = report_.resources.at(result.use.resource);
                 note(text("resource {} ({}, from {}):", raw(resource.id), description_of(resource),
                           route_text(result.use)));
-                for (const std::string& line : difference_lines(resource, *result.difference,
-                                                                report_.reference_kind == ReferenceKind::recorded)) {
+                for (const std::string& line : difference_lines(report_, resource, *result.difference)) {
                     note("  " + line);
                 }
-                shows_psnr_ = shows_psnr_ || resource.kind == ResourceKind::array;
+                shows_psnr_ =
+                    shows_psnr_ || resource.kind == ResourceKind::array ||
+                    (!result.difference->typed.empty() && report_.gates.psnr.peak == PsnrDefinition::Peak::given);
+                shows_tensor_psnr_ = shows_tensor_psnr_ || !result.difference->typed.empty();
             }
         }
         for (const std::string& line : launch.probes ? probe_lines(*launch.probes) : std::vector<std::string>()) {
@@ -314,6 +283,7 @@ private:
     std::map<std::string, std::string> short_names_;
     std::set<std::string> long_messages_;
     bool shows_psnr_ = false;
+    bool shows_tensor_psnr_ = false;
 };
 
 }  // namespace
@@ -323,6 +293,10 @@ std::string verdict_line(const Judgement& judgement, const TextStyle& style) {
     const char* word = passed ? "PASS" : judgement.verdict == RunVerdict::fail ? "FAIL" : "ERROR";
     const Colour colour = passed ? Colour::green : Colour::red;
     return text("{}: {}\n", coloured(word, style.colour ? colour : Colour::none), judgement.reason);
+}
+
+std::vector<std::string> launch_notes(const Report& report, const LaunchResult& launch) {
+    return TextReport(report, {}).notes_of(launch);
 }
 
 std::string text_report(const Report& report, const TextStyle& style) {

@@ -1,4 +1,4 @@
-// Compares chunks on all processors, and only those whose ids show that they matter.
+// Joins the rules of an engine's jobs with those of the command line, and hands snapshots to compare/.
 #include "replay/judging.h"
 
 namespace d4r::replay {
@@ -33,21 +33,6 @@ std::vector<ByteRange> ranges_outside(std::span<const Output> outputs, const Res
     return gaps;
 }
 
-// Expands each chunk once, however many of the four states share it.
-compare::Difference compare_chunk(std::uint64_t index, const std::array<const Snapshot*, 4>& states,
-                                  const compare::Comparer& comparer, bool inherits) {
-    std::array<ChunkBuffer, 4> buffers;
-    std::array<ByteView, 4> views;
-    for (std::size_t side = 0; side < states.size(); ++side) {
-        std::size_t same = 0;
-        while ((*states[same])[index].id != (*states[side])[index].id) {
-            ++same;
-        }
-        views[side] = same < side ? views[same] : states[side]->view(index, buffers[side]);
-    }
-    return comparer.compare(index * chunk_bytes, {views[0], views[1], views[2], views[3]}, inherits);
-}
-
 }  // namespace
 
 void Criteria::add(const Job& job) {
@@ -66,35 +51,36 @@ void Criteria::add(const Job& job) {
     }
 }
 
+void Criteria::add(const compare::Gates& gates, const Excerpt& whole) {
+    std::optional<compare::Tolerance> given;
+    for (const Launch& launch : whole.launches) {
+        given = given ? given : gates.limits_of(launch.kernel);
+        for (const ResourceUse& use : launch.resources) {
+            gates.add_rules(launch.kernel, whole.find(use.resource)->resource, use, rules[use.resource]);
+        }
+    }
+    tolerance = given ? given : tolerance;
+}
+
 std::optional<compare::Difference> difference_between(const Transition& reference, const Transition& replay,
                                                       const Resource& resource, const Criteria& criteria, bool inherits,
-                                                      WorkerPool& workers) {
-    const auto rule = criteria.rules.find(resource.id);
-    const compare::Comparer comparer(resource, rule == criteria.rules.end() ? compare::ResourceRule{} : rule->second);
+                                                      WorkerPool& workers, bool wants_ssim) {
+    const auto found = criteria.rules.find(resource.id);
+    const compare::ResourceRule rule = found == criteria.rules.end() ? compare::ResourceRule{} : found->second;
+    // A rule that does not suit the resource is refused even where nothing differs.
+    const compare::Comparer checked(resource, rule);
     if (reference.after == replay.after ||
         (inherits && reference.before == reference.after && replay.before == replay.after)) {
         return std::nullopt;
     }
-    // An image that either side wrote counts as a whole, so that its PSNR is that of the picture.
-    inherits = inherits && resource.kind != ResourceKind::array;
-    std::vector<std::uint64_t> chunks;
-    for (std::uint64_t index = 0; index < replay.after.count(); ++index) {
-        const ChunkId expected = reference.after[index].id;
-        const ChunkId actual = replay.after[index].id;
-        if (reference.before[index].id != expected || replay.before[index].id != actual ||
-            (expected != actual && !inherits)) {
-            chunks.push_back(index);
-        }
-    }
-    std::vector<compare::Difference> parts(chunks.size());
-    workers.for_each(chunks.size(), [&](std::uint64_t item) {
-        parts[item] = compare_chunk(chunks[item], {&reference.before, &reference.after, &replay.before, &replay.after},
-                                    comparer, inherits);
-    });
-    // Added up in the order of the chunks, so that the rounding of the errors does not depend on the threads.
-    compare::Difference difference;
-    for (const compare::Difference& part : parts) {
-        difference += part;
+    const SnapshotState reference_before(reference.before);
+    const SnapshotState expected(reference.after);
+    const SnapshotState before(replay.before);
+    const SnapshotState actual(replay.after);
+    const compare::States states{reference_before, expected, before, actual};
+    compare::Difference difference = compare::compare_states(states, resource, rule, inherits, workers);
+    if (wants_ssim) {
+        compare::add_ssim(states, resource, rule, difference, workers);
     }
     return difference.differing_bytes == 0 ? std::nullopt : std::optional(std::move(difference));
 }

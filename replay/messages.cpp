@@ -23,6 +23,40 @@ void describe(Io& io, Described<Io, compare::NumberDifference> numbers) {
     io(13, numbers.first_offset);
     io(14, numbers.first_expected);
     io(15, numbers.first_actual);
+    io(16, numbers.absolute_error);
+    io(17, numbers.largest_relative_error);
+    io(18, numbers.given_peak);
+    io(19, numbers.ulp_histogram);
+}
+
+template <typename Io>
+void describe(Io& io, Described<Io, compare::ByteRange> range) {
+    io(1, range.offset);
+    io(2, range.size);
+}
+
+template <typename Io>
+void describe(Io& io, Described<Io, compare::ChannelErrors> errors) {
+    io(1, errors.squared);
+    io(2, errors.absolute);
+    io(3, errors.peak);
+}
+
+template <typename Io>
+void describe(Io& io, Described<Io, compare::WorstValue> worst) {
+    io(1, worst.texel_offset);
+    io(2, worst.channel);
+    io(3, worst.expected);
+    io(4, worst.actual);
+}
+
+template <typename Io>
+void describe(Io& io, Described<Io, compare::BoundingBox> box) {
+    io(1, box.level);
+    io(2, box.left);
+    io(3, box.top);
+    io(4, box.right);
+    io(5, box.bottom);
 }
 
 template <typename Io>
@@ -37,7 +71,7 @@ void describe(Io& io, Described<Io, compare::Difference> difference) {
     io(8, difference.first_expected);
     io(9, difference.first_actual);
     io(10, difference.differing_texels);
-    io(11, difference.squared_error);
+    io(11, difference.channels);
     io(12, difference.largest_error);
     io(13, difference.largest_ulps);
     io(14, difference.non_finite_mismatches);
@@ -45,6 +79,17 @@ void describe(Io& io, Described<Io, compare::Difference> difference) {
     io(16, difference.ignored_channels);
     io(17, difference.typed);
     io(18, difference.started_apart);
+    io(19, difference.last_offset);
+    io(20, difference.range_count);
+    io(21, difference.ranges);
+    io(22, difference.worst);
+    io(23, difference.box);
+    io(24, difference.ignored_texels);
+    io(25, difference.definition.peak);
+    io(26, difference.definition.given_peak);
+    io(27, difference.definition.clips);
+    io(28, difference.definition.is_colour_only);
+    io(29, difference.ssim);
 }
 
 template <typename Io>
@@ -70,6 +115,7 @@ void describe(Io& io, Described<Io, compare::ResourceResult> result) {
     io(6, result.use.after);
     io(7, result.verdict);
     io(8, result.difference);
+    io(9, result.is_zero_output);
 }
 
 template <typename Io>
@@ -124,6 +170,8 @@ void describe(Io& io, Described<Io, compare::LaunchResult> result) {
     io(16, result.cost);
     io(17, result.reference);
     io(18, result.suspects);
+    io(19, result.tolerance.max_mean_error);
+    io(20, result.tolerance.min_ssim);
     io(30, result.probes);
 }
 

@@ -5,6 +5,7 @@
 
 #include "formats/version.h"
 #include "replay/backend_choice.h"
+#include "replay/shards.h"
 #include "replay/worker.h"
 
 namespace d4r::replay {
@@ -84,8 +85,9 @@ public:
             output_.emplace(options_.output, setup_.archive, provenance_of_replay());
         }
         std::string lost_device;
+        const std::size_t total = setup_.stages.back().first + setup_.stages.back().count - setup_.stages.front().first;
         for (; next_stage_ < setup_.stages.size(); ++next_stage_) {
-            options_.progress(report_.launches.size(), setup_.schedule.launches.size());
+            options_.progress(report_.launches.size(), total);
             const bool starts_again = !child_ && lost_device.empty();
             if (const auto failure = starts_again ? start_child() : std::nullopt) {
                 lost_device = text("the back end did not start again: {}", failure->second);
@@ -124,6 +126,15 @@ private:
         const std::span<const LaunchEntry> launches = setup_.schedule.launches;
         setup_.stages = stages_for(steps_for(launches, setup_.engine.get()),
                                    steps_for(computes_reference ? launches : launches.first(0), setup_.baseline.get()));
+        options_.gates.require_kernels([this](const KernelPattern& kernel) {
+            const auto has_it = [&kernel](const ArchiveReader& archive) {
+                return !archive.launches({.kernel = kernel}).empty();
+            };
+            return has_it(setup_.archive) || std::ranges::any_of(options_.other_archives, [&](const std::string& path) {
+                       return has_it(ArchiveReader(path));
+                   });
+        });
+        keep_shard(setup_, report_);
     }
 
     cpu::Numerics numerics() const { return options_.numerics.value_or(numerics_for(report_.recording)); }
@@ -322,6 +333,7 @@ compare::Report replay(const ReplayOptions& options) {
     report.chained = options.chained;
     report.poison = options.poison;
     report.repeat = options.repeat;
+    report.shard = options.shard;
     bool opened = false;
     try {
         Setup setup(options);

@@ -42,6 +42,8 @@ struct ReplayOptions {
     unsigned timed_runs = 0;  // 0: as many as suit each stage's length
     std::string output;       // where to write the replayed run as an archive
     compare::Witness witness;
+    std::optional<compare::Shard> shard;
+    std::size_t archive_position = 0;  // among those of the command line, from 0
     InspectorFactory make_inspector;
 
     // If set, it starts the whole command again, for a back end that finds its addresses taken. See restarter().

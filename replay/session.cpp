@@ -151,7 +151,8 @@ StageVerdict Session::run_and_judge(const Stage& stage, const Excerpt& whole, st
         result.warnings.insert(result.warnings.end(), job.substitution.warnings.begin(),
                                job.substitution.warnings.end());
     }
-    result.tolerance = criteria.tolerance.value_or(compare::Tolerance{options_.gates.min_psnr});
+    criteria.add(options_.gates, whole);
+    result.tolerance = criteria.tolerance.value_or(options_.gates.limits());
     for (const Job& job : reference_jobs) {
         criteria.add(job);
     }
@@ -269,8 +270,8 @@ void Session::compare_all(const Excerpt& whole, const Transitions& expected, con
             !reference_states_ || !compared_.insert(resource.id).second || replay.before != states_.of(use.before);
         std::optional<compare::Difference> difference;
         try {
-            difference =
-                difference_between(reference, replay, resource, criteria, options_.chained && is_explained, workers_);
+            difference = difference_between(reference, replay, resource, criteria, options_.chained && is_explained,
+                                            workers_, true);
         } catch (const Error& error) {
             throw StageError(error.what());
         }
@@ -280,7 +281,9 @@ void Session::compare_all(const Excerpt& whole, const Transitions& expected, con
             result.warnings.push_back(
                 text("Some launches start from other bytes in {} than in the recording.", options_.reference));
         }
-        result.resources.push_back({use, verdict, std::move(difference)});
+        const bool is_output = reference.before != reference.after || replay.before != replay.after;
+        result.resources.push_back(
+            {use, verdict, std::move(difference), is_output && compare::is_all_zeros(SnapshotState(reference.after))});
         if (options_.witness) {
             options_.witness(options_.archive, whole.entries.front().index, resource, result.resources.back(),
                              {SnapshotState(reference.before), SnapshotState(reference.after),

@@ -35,6 +35,7 @@ struct Coverage {
     // What the files themselves tell. These are reported, and held against the caps, if the back end gives none or
     // does not start.
     std::vector<NamedFigures> figures;
+    bool keeps_state = false;          // it has a lasting buffer, so its result may depend on earlier launches
     std::filesystem::path stage_file;  // names the stages that its kernels emit; may be empty
 };
 

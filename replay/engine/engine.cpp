@@ -72,6 +72,8 @@ protected:
 
     Coverage coverage_by(const Entry& entry, const LaunchWindow& launches) {
         Coverage coverage{.launch_count = entry.run.size(), .backends = entry.backends, .caps = entry.caps};
+        coverage.keeps_state =
+            std::ranges::any_of(entry.buffers, [](const auto& named) { return named.second.lasting; });
         std::vector<std::string> names;
         for (const DispatchSpec& spec : entry.dispatches) {
             const Launch& launch = *launches(spec.launch - 1);

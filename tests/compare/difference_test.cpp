@@ -5,6 +5,7 @@
 
 #include <cmath>
 
+#include "compare/comparer.h"
 #include "compare/report.h"
 
 namespace d4r::compare {
@@ -15,10 +16,14 @@ Bytes packed(const std::vector<Value>& values) {
     return copy_of(std::as_bytes(std::span(values)));
 }
 
+Difference compare_image(const ImageShape& shape, ByteView before, ByteView expected, ByteView actual) {
+    return Comparer({.kind = ResourceKind::array, .shape = shape}, {}).compare(0, {before, expected, before, actual});
+}
+
 template <typename Value>
 Difference image_difference(const ImageShape& shape, const std::vector<Value>& expected,
                             const std::vector<Value>& actual) {
-    return compare_bytes(0, Bytes(shape.byte_size(), std::byte{0x55}), packed(expected), packed(actual), shape.texel);
+    return compare_image(shape, Bytes(shape.byte_size(), std::byte{0x55}), packed(expected), packed(actual));
 }
 
 LaunchVerdict gated(const ImageShape& shape, const Difference& difference, double min_psnr) {
@@ -80,7 +85,7 @@ TEST(Psnr, IsNotDilutedByUntouchedLevelsAndLayers) {
     Bytes expected = before;
     const std::uint64_t offset = shape.level_offset(1) + 4 + 3;
     expected[offset] = std::byte{255};
-    const Difference difference = compare_bytes(0, before, expected, before, shape.texel);
+    const Difference difference = compare_image(shape, before, expected, before);
     EXPECT_DOUBLE_EQ(psnr(difference, shape), 10 * std::log10(4));
     EXPECT_TRUE(pixel_at(shape, offset) == (Pixel{.x = 1, .y = 1, .slice = 1, .level = 1}));
 }
@@ -107,9 +112,8 @@ TEST(Psnr, EqualValuesWithOtherBitsPassOnlyAPsnrGate) {
 TEST(Psnr, DoesNotExcuseAnImageThatOnlyOneSideWrote) {
     const Bytes before = packed<float>({1, 1, 1, 1});
     const Bytes nudged = packed<float>({1, 1, 1, 1.000001F});
-    const TexelFormat texel = four_floats.texel;
-    EXPECT_EQ(gated(four_floats, compare_bytes(0, before, nudged, before, texel), 40), LaunchVerdict::different);
-    EXPECT_EQ(gated(four_floats, compare_bytes(0, before, before, nudged, texel), 40), LaunchVerdict::different);
+    EXPECT_EQ(gated(four_floats, compare_image(four_floats, before, nudged, before), 40), LaunchVerdict::different);
+    EXPECT_EQ(gated(four_floats, compare_image(four_floats, before, before, nudged), 40), LaunchVerdict::different);
 }
 
 }  // namespace

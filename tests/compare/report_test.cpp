@@ -21,7 +21,7 @@ Report report_of(const std::vector<LaunchVerdict>& verdicts) {
 
 TEST(Verdict, NothingUncheckedPassesUnlessItIsAllowedByName) {
     const auto needs = [](Report report, bool Gates::*allowance) {
-        report.gates = {0, true, true, true, true};
+        report.gates = {{0}, true, true, true, true};
         EXPECT_EQ(judge(report).verdict, RunVerdict::pass);
         report.gates.*allowance = false;
         EXPECT_EQ(judge(report).verdict, RunVerdict::error) << judge(report).reason;
@@ -37,7 +37,7 @@ TEST(Verdict, NothingUncheckedPassesUnlessItIsAllowedByName) {
 
 TEST(Verdict, ErrorsAndWrongLaunchesCannotBeAllowed) {
     Report report = report_of({LaunchVerdict::within, LaunchVerdict::error});
-    report.gates = {0, true, true, true, true};
+    report.gates = {{0}, true, true, true, true};
     EXPECT_EQ(judge(report).verdict, RunVerdict::error);
     report.launches[1].faulted = true;
     EXPECT_EQ(judge(report).verdict, RunVerdict::fail);
