@@ -2,6 +2,7 @@
 #include "replay/session.h"
 
 #include "replay/replayed_archive.h"
+#include "replay/variation.h"
 
 namespace d4r::replay {
 namespace {
@@ -175,6 +176,9 @@ StageVerdict Session::run_and_judge(const Stage& stage, const Excerpt& whole, st
     if (result.verdict == LaunchVerdict::different && repeats_recording &&
         setup_.archive.provenance().driver_kind == DriverKind::nvidia) {
         result.suspects = jobs.front().device->suspects(jobs.front().work.plan.dispatches.front());
+        if (jobs.front().device->capabilities().driver == DriverKind::nvidia && !start) {
+            skip_if_varying(result, replayed.after, [&] { return run(lane_, jobs, poison, {}).after; });
+        }
     }
     if (start) {
         result.variation = variation_of(*start, whole, jobs, poison, replayed, criteria);

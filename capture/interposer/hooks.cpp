@@ -17,8 +17,8 @@ void observe(Session& session, EntryPoint entry_point, const Observer& observer)
 }  // namespace
 
 void* hook_for(EntryPoint entry_point) {
-    for (const auto group :
-         {context_hooks, image_hooks, launch_hooks, memory_hooks, module_hooks, symbol_lookup_hooks, transfer_hooks}) {
+    for (const auto group : {context_hooks, graph_hooks, graph_memory_hooks, image_hooks, launch_hooks, memory_hooks,
+                             module_hooks, symbol_lookup_hooks, transfer_hooks}) {
         for (const Hook& hook : group()) {
             if (hook.entry_point == entry_point) {
                 return hook.function;

@@ -15,6 +15,8 @@ struct Hook {
 void* hook_for(EntryPoint entry_point);
 
 std::vector<Hook> context_hooks();
+std::vector<Hook> graph_hooks();
+std::vector<Hook> graph_memory_hooks();
 std::vector<Hook> image_hooks();
 std::vector<Hook> launch_hooks();
 std::vector<Hook> memory_hooks();

@@ -83,8 +83,15 @@ void place_over_array(Session& session, const void* array, bool is_mipmapped, Li
 
 void place_over_buffer(Session& session, CUdeviceptr address, LiveObject& object) {
     const ImageDescription& description = object.record.description;
-    const ResourcePointer buffer = session.find_buffer(address);
-    if (buffer && description.shape.texel.is_known()) {
+    if (!description.shape.texel.is_known()) {
+        return;
+    }
+    ResourcePointer buffer = session.find_buffer(address);
+    // HIP or Vulkan may have made the memory, and ZLUDA cannot be asked. The descriptor still says what can be read.
+    if (!buffer || buffer->is_inferred) {
+        buffer = session.resources.infer_buffer(DeviceAddress{address}, description.byte_size(), object.context);
+    }
+    if (buffer) {
         object.record.offset = DeviceAddress{address} - buffer->record.address;
         if (fits_within(object.record.offset, description.byte_size(), buffer->record.size)) {
             object.resource = buffer;
@@ -138,11 +145,11 @@ void created_surface(Session& session, const CUsurfObject* handle, const CUDA_RE
 }
 
 void destroyed_texture(Session& session, CUtexObject handle) {
-    session.resources.remove_object(ObjectKind::texture, ObjectHandle{handle});
+    session.resources.remove_object(ObjectKind::texture, ObjectHandle{handle}, session.current_context());
 }
 
 void destroyed_surface(Session& session, CUsurfObject handle) {
-    session.resources.remove_object(ObjectKind::surface, ObjectHandle{handle});
+    session.resources.remove_object(ObjectKind::surface, ObjectHandle{handle}, session.current_context());
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 // The entry points that launch kernels.
 #include "capture/interposer/hooks.h"
+#include "capture/interposer/stream_context.h"
 #include "capture/recorder/launch_recording.h"
-#include "capture/recorder/transfer_recording.h"
 
 namespace d4r::capture {
 namespace {
@@ -13,6 +13,7 @@ CUresult launch(const DriverCall& call, const LaunchCall& details) {
         return call.forward();
     }
     finish_archive_at_exit();
+    const StreamContextScope context(session->driver, details.stream.handle);
     return record_launch(*session, details, call.forward);
 }
 
@@ -42,12 +43,6 @@ CUresult launch_configured(const DriverCall& call, const CUlaunchConfig* config,
                          .attributes = {config->attrs, config->attrs == nullptr ? 0 : config->numAttrs}});
 }
 
-CUresult launch_graph(const DriverCall& call, CUgraphExec /*graph*/, CUstream stream) {
-    const HookScope scope;
-    Session* session = scope.recording_session();
-    return session == nullptr ? call.forward() : keep_apart(*session, call.stream(stream), "a graph", call.forward);
-}
-
 }  // namespace
 
 std::vector<Hook> launch_hooks() {
@@ -58,8 +53,6 @@ std::vector<Hook> launch_hooks() {
         D4R_HOOK(cuLaunchCooperativeKernel_ptsz, launch_kernel(call, arguments...)),
         D4R_HOOK(cuLaunchKernelEx, launch_configured(call, arguments...)),
         D4R_HOOK(cuLaunchKernelEx_ptsz, launch_configured(call, arguments...)),
-        D4R_HOOK(cuGraphLaunch, launch_graph(call, arguments...)),
-        D4R_HOOK(cuGraphLaunch_ptsz, launch_graph(call, arguments...)),
     };
 }
 

@@ -1,6 +1,7 @@
 // The entry points that copy and clear, each brought to one form. The asynchronous ones take a stream last.
 #include "capture/interposer/hooks.h"
-#include "capture/recorder/transfer_recording.h"
+#include "capture/interposer/stream_context.h"
+#include "capture/recorder/copy_descriptions.h"
 
 namespace d4r::capture {
 namespace {
@@ -8,9 +9,11 @@ namespace {
 CUresult transfer(const DriverCall& call, const TransferCall& details) {
     const HookScope scope;
     Session* session = scope.recording_session();
-    return session == nullptr
-               ? call.forward()
-               : record_transfer(*session, details, info_of(call.entry_point).is_per_thread(), call.forward);
+    if (session == nullptr) {
+        return call.forward();
+    }
+    const StreamContextScope context(session->driver, details.stream);
+    return record_transfer(*session, details, info_of(call.entry_point).is_per_thread(), call.forward);
 }
 
 Place place(CUdeviceptr address) {
@@ -23,17 +26,6 @@ Place place(const void* host) {
 
 Place place(CUarray array, std::size_t offset) {
     return {.array = array, .x_bytes = offset};
-}
-
-Place place(CUmemorytype type, const void* host, CUdeviceptr device, CUarray array, std::size_t x_bytes, std::size_t y,
-            std::size_t pitch) {
-    Place result = type == CU_MEMORYTYPE_ARRAY  ? place(array, 0)
-                   : type == CU_MEMORYTYPE_HOST ? place(host)
-                                                : place(device);
-    result.x_bytes = x_bytes;
-    result.y = y;
-    result.row_pitch = pitch;
-    return result;
 }
 
 TransferCall copy(auto destination, auto source, std::size_t size, CUstream stream = nullptr) {
@@ -60,31 +52,6 @@ TransferCall copy_between_arrays(CUarray destination, std::size_t destination_of
     return {.destination = place(destination, destination_offset),
             .source = place(source, source_offset),
             .row_bytes = size};
-}
-
-TransferCall copy_2d(const auto* box, CUstream stream = nullptr) {
-    if (box == nullptr) {
-        return {};
-    }
-    return {.stream = stream,
-            .destination = place(box->dstMemoryType, box->dstHost, box->dstDevice, box->dstArray, box->dstXInBytes,
-                                 box->dstY, box->dstPitch),
-            .source = place(box->srcMemoryType, box->srcHost, box->srcDevice, box->srcArray, box->srcXInBytes,
-                            box->srcY, box->srcPitch),
-            .row_bytes = box->WidthInBytes,
-            .rows = box->Height};
-}
-
-TransferCall copy_3d(const auto* box, CUstream stream = nullptr) {
-    TransferCall result = copy_2d(box, stream);
-    if (box != nullptr) {
-        result.slices = box->Depth;
-        result.destination.z = box->dstZ;
-        result.destination.slice_rows = box->dstHeight;
-        result.source.z = box->srcZ;
-        result.source.slice_rows = box->srcHeight;
-    }
-    return result;
 }
 
 TransferCall clear_2d(CUdeviceptr destination, std::size_t pitch, auto pattern, std::size_t width, std::size_t height,

@@ -22,6 +22,19 @@ bool LaunchCounter::advance(const std::string& kernel) {
     return is_selected;
 }
 
+bool LaunchCounter::pass_over(const std::vector<const std::string*>& kernels) {
+    const Position start = position_;
+    bool is_wanted = kernels.empty() && is_in_selected_frame();
+    for (auto kernel = kernels.begin(); kernel != kernels.end() && !is_wanted; ++kernel) {
+        advance(**kernel);
+        is_wanted = is_in_selected_frame() || is_past_selection();
+    }
+    if (is_wanted) {
+        position_ = start;
+    }
+    return !is_wanted;
+}
+
 void LaunchCounter::take_back(const Position& before) {
     if (position_.launch == before.launch + 1) {
         position_ = before;

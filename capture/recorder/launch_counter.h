@@ -19,6 +19,8 @@ public:
 
     // Counts a launch, and says whether it is selected.
     bool advance(const std::string& kernel);
+    // Counts a graph's launches if nothing of it is to be recorded. If something is, it counts none and says false.
+    bool pass_over(const std::vector<const std::string*>& kernels);
     // Takes back a launch that the driver refused, unless another has been counted since.
     void take_back(const Position& before);
     const Position& position() const { return position_; }

@@ -222,8 +222,8 @@ private:
         for (std::size_t offset = 0; offset + sizeof(CUdeviceptr) <= arguments.size(); offset += sizeof(CUdeviceptr)) {
             session_.find_buffer(read_at<CUdeviceptr>(arguments, offset));
         }
-        pending_->reach =
-            std::make_unique<Reach>(session_.resources.index(), arguments, globals_, session_.settings.max_reach);
+        pending_->reach = std::make_unique<Reach>(session_.resources.index(context().handle()), arguments, globals_,
+                                                  session_.settings.max_reach);
     }
 
     // What memory points to is known only once the stream has got here, so the reach grows in rounds.

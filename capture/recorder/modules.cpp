@@ -84,7 +84,8 @@ void ModuleTable::add_kernel(const void* kernel, const void* owner, const std::s
 }
 
 void ModuleTable::add_function(CUfunction function, CUkernel kernel) {
-    if (const KnownKernel* known = find_kernel(kernel)) {
+    if (const KnownKernel* known = find_kernel(kernel);
+        known != nullptr && (known->module || !kernels_.contains(function))) {
         kernels_[function] = {.module = known->module, .name = known->name, .parameters = known->parameters};
     }
 }
@@ -115,6 +116,19 @@ std::shared_ptr<ModuleState> ModuleTable::find_module(const void* owner) const {
     return found == modules_.end() ? nullptr : found->second;
 }
 
+// A graph's node names the CUfunction of a CUkernel, in a module that the program never asked for. Only libraries that
+// have a kernel of this name are asked for theirs, since asking loads a library.
+void ModuleTable::learn_owner_of(CUmodule module, const std::string& kernel_name) {
+    for (auto next = kernels_.begin(); next != kernels_.end() && !modules_.contains(module); ++next) {
+        const KnownKernel& known = next->second;
+        CUmodule candidate = nullptr;
+        if (known.is_library_kernel && known.module && known.name == kernel_name &&
+            D4R_CALL(driver_, cuLibraryGetModule, &candidate, known.module->library) == CUDA_SUCCESS) {
+            modules_[candidate] = known.module;
+        }
+    }
+}
+
 KnownKernel* ModuleTable::find_kernel(const void* handle) {
     if (handle != nullptr && !kernels_.contains(handle)) {
         auto* kernel = static_cast<CUkernel>(const_cast<void*>(handle));
@@ -124,6 +138,7 @@ KnownKernel* ModuleTable::find_kernel(const void* handle) {
         const char* name = nullptr;
         if (D4R_CALL(driver_, cuFuncGetModule, &module, function) == CUDA_SUCCESS &&
             D4R_CALL(driver_, cuFuncGetName, &name, function) == CUDA_SUCCESS) {
+            learn_owner_of(module, name);
             add_kernel(handle, module, name, false);
         } else if (D4R_CALL(driver_, cuKernelGetLibrary, &library, kernel) == CUDA_SUCCESS &&
                    D4R_CALL(driver_, cuKernelGetName, &name, kernel) == CUDA_SUCCESS) {

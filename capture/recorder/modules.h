@@ -82,6 +82,8 @@ public:
     void end_link(CUlinkState state);
 
 private:
+    void learn_owner_of(CUmodule module, const std::string& kernel_name);
+
     const Driver& driver_;
     ResourceTable& resources_;
     std::uint64_t last_id_ = 0;

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "capture/recorder/split_addresses.h"
+
 namespace d4r::capture {
 namespace {
 
@@ -61,6 +63,9 @@ Reach::Reach(std::shared_ptr<const ResourceIndex> index, ByteView arguments,
             add_handle(value, route);
         }
     }
+    for (const SplitAddress& split : split_addresses(arguments, *index_)) {
+        add_address(split.value, {.route = Route::argument, .route_offset = split.offset});
+    }
     for (const ResourcePointer& global : globals) {
         add(global, {.route = Route::module});
     }
@@ -73,14 +78,17 @@ void Reach::follow(const LiveResource& holder, ByteView contents) {
     const ValueRange addresses = address_range(*index_);
     const ValueRange handles = handle_range(*index_);
     ResourceUse route{.route = Route::memory, .route_holder = holder.record.id};
-    for (std::uint64_t offset = -raw(holder.record.address) % word_size; offset + word_size <= contents.size();
-         offset += word_size) {
+    constexpr std::uint64_t packing = 4;
+    for (std::uint64_t offset = -raw(holder.record.address) % packing; offset + word_size <= contents.size();
+         offset += packing) {
         std::uint64_t value = 0;
         std::memcpy(&value, contents.data() + offset, word_size);
         if (addresses.holds(value) || handles.holds(value)) [[unlikely]] {
             route.route_offset = offset;
             add_address(value, route);
-            add_handle(value, route);
+            if (raw(holder.record.address + offset) % word_size == 0) {
+                add_handle(value, route);
+            }
         }
     }
 }

@@ -41,9 +41,67 @@ ResourcePointer ResourceTable::add_array(const void* handle, LiveResource resour
     return array;
 }
 
+std::multimap<ObjectHandle, LiveObject>::iterator ResourceTable::find_object(ObjectKind kind, ObjectHandle handle,
+                                                                             CUcontext context) {
+    const auto [first, last] = objects_.equal_range(handle);
+    const auto found = std::find_if(first, last, [&](const auto& entry) {
+        return entry.second.record.description.kind == kind && (context == nullptr || entry.second.context == context);
+    });
+    return found == last ? objects_.end() : found;
+}
+
 void ResourceTable::add_object(const LiveObject& object) {
     index_.reset();
-    objects_[{object.record.handle, object.record.description.kind}] = object;
+    const auto stale = find_object(object.record.description.kind, object.record.handle, object.context);
+    if (stale != objects_.end()) {
+        objects_.erase(stale);
+    }
+    objects_.emplace(object.record.handle, object);
+}
+
+ResourcePointer ResourceTable::infer_buffer(DeviceAddress address, std::uint64_t size, CUcontext context) {
+    const ResourcePointer first = buffer_at(address);
+    const DeviceAddress start = first ? first->record.address : address;
+    DeviceAddress end = address + size;
+    if (first && end <= start + first->record.size) {
+        return first;
+    }
+    for (auto next = buffers_.lower_bound(start); next != buffers_.end() && next->first < end; ++next) {
+        if (!next->second->is_inferred) {
+            return nullptr;
+        }
+        end = std::max(end, next->first + next->second->record.size);
+    }
+    ResourcePointer joined =
+        add_buffer({.record = {.size = end - start, .address = start}, .context = context, .is_inferred = true});
+    for (auto& [handle, object] : objects_) {
+        if (object.resource && object.resource->is_inferred && object.resource->record.address - start < end - start) {
+            object.record.offset += object.resource->record.address - start;
+            object.record.resource = joined->record.id;
+            object.resource = joined;
+        }
+    }
+    return joined;
+}
+
+void ResourceTable::add_mapping(DeviceAddress address, std::uint64_t size) {
+    remove_mappings(address, size);
+    mappings_[address] = size;
+}
+
+void ResourceTable::set_mappings_readable(DeviceAddress address, std::uint64_t size, bool is_readable) {
+    for (auto next = mappings_.lower_bound(address); next != mappings_.end() && next->first - address < size; ++next) {
+        if (!is_readable) {
+            remove_buffers(next->first, next->second);
+        } else if (!buffer_at(next->first)) {
+            add_buffer({.record = {.size = next->second, .address = next->first}, .joins_neighbours = true});
+        }
+    }
+}
+
+void ResourceTable::remove_mappings(DeviceAddress address, std::uint64_t size) {
+    remove_buffers(address, size);
+    mappings_.erase(mappings_.lower_bound(address), mappings_.lower_bound(address + size));
 }
 
 void ResourceTable::remove_buffers(DeviceAddress address, std::uint64_t size) {
@@ -62,9 +120,18 @@ void ResourceTable::remove_array(const void* handle) {
     }
 }
 
-void ResourceTable::remove_object(ObjectKind kind, ObjectHandle handle) {
+void ResourceTable::remove_object(ObjectKind kind, ObjectHandle handle, CUcontext context) {
+    auto found = find_object(kind, handle, context);
+    found = found != objects_.end() ? found : find_object(kind, handle, nullptr);
+    if (found == objects_.end()) {
+        return;
+    }
     index_.reset();
-    objects_.erase({handle, kind});
+    const ResourcePointer memory = objects_.extract(found).mapped().resource;
+    const auto lies_over_it = [&](const auto& entry) { return entry.second.resource == memory; };
+    if (memory && memory->is_inferred && std::none_of(objects_.begin(), objects_.end(), lies_over_it)) {
+        remove_where([&](const LiveResource& resource) { return &resource == memory.get(); });
+    }
 }
 
 void ResourceTable::remove_context(CUcontext context) {
@@ -102,6 +169,10 @@ ResourcePointer ResourceTable::buffer_at(DeviceAddress address) const {
 }
 
 bool ResourceTable::overlaps(DeviceAddress address, std::uint64_t size) const {
+    const auto after = mappings_.lower_bound(address + size);
+    if (after != mappings_.begin() && std::prev(after)->first + std::prev(after)->second > address) {
+        return true;
+    }
     return buffer_at(address) || buffers_.lower_bound(address) != buffers_.lower_bound(address + size);
 }
 
@@ -110,10 +181,11 @@ ArrayLevel ResourceTable::array(const void* handle) const {
     return found == arrays_.end() ? ArrayLevel{} : found->second;
 }
 
-std::shared_ptr<const ResourceIndex> ResourceTable::index() {
-    if (index_) {
+std::shared_ptr<const ResourceIndex> ResourceTable::index(CUcontext context) {
+    if (index_ && (index_context_ == context || objects_.empty())) {
         return index_;
     }
+    index_context_ = context;
     auto index = std::make_shared<ResourceIndex>();
     std::set<const LiveResource*> alive;
     const auto add = [&](const ResourcePointer& resource, std::vector<ResourcePointer>& list) {
@@ -128,7 +200,12 @@ std::shared_ptr<const ResourceIndex> ResourceTable::index() {
     for (const auto& [handle, array] : arrays_) {
         add(array.resource, index->arrays);
     }
-    for (const auto& [key, object] : objects_) {
+    for (const auto& [handle, object] : objects_) {
+        const auto [first, last] = objects_.equal_range(handle);
+        if (object.context != context &&
+            std::any_of(first, last, [context](const auto& entry) { return entry.second.context == context; })) {
+            continue;
+        }
         // An object may outlive its memory, though no kernel can use it then.
         if (!object.resource || alive.contains(object.resource.get())) {
             index->objects.push_back(object);

@@ -20,6 +20,8 @@ struct LiveResource {
     std::shared_ptr<LoadedModule> module;  // module globals
     // A mapping in a reserved address range: a kernel may index on into the mappings that adjoin it.
     bool joins_neighbours = false;
+    // Known only from the textures over it, so it lasts as long as they do.
+    bool is_inferred = false;
     std::string obstacle;  // why its contents cannot be recorded, if they cannot
 };
 using ResourcePointer = std::shared_ptr<const LiveResource>;
@@ -54,33 +56,47 @@ public:
     // `handle` is the CUarray or CUmipmappedArray.
     ResourcePointer add_array(const void* handle, LiveResource resource);
     void add_object(const LiveObject& object);
+    // A buffer over at least this range, which takes in the inferred ones that it overlaps. Null if it overlaps
+    // another.
+    ResourcePointer infer_buffer(DeviceAddress address, std::uint64_t size, CUcontext context);
+
+    // What cuMemMap placed. It is a buffer while it is readable.
+    void add_mapping(DeviceAddress address, std::uint64_t size);
+    void set_mappings_readable(DeviceAddress address, std::uint64_t size, bool is_readable);
+    void remove_mappings(DeviceAddress address, std::uint64_t size);
 
     void remove_buffers(DeviceAddress address, std::uint64_t size);
     void remove_array(const void* handle);
-    void remove_object(ObjectKind kind, ObjectHandle handle);
+    void remove_object(ObjectKind kind, ObjectHandle handle, CUcontext context);
     void remove_context(CUcontext context);
     void remove_globals_of(const LoadedModule& module);
 
     ResourcePointer buffer_at(DeviceAddress address) const;
+    // Mappings count, readable or not.
     bool overlaps(DeviceAddress address, std::uint64_t size) const;
     // Finds a mipmapped array by its own handle, as level 0, and by its levels' handles.
     ArrayLevel array(const void* handle) const;
-    std::shared_ptr<const ResourceIndex> index();
+    // Each context counts its handles from 1. Where several have the same one, it means this context's object.
+    std::shared_ptr<const ResourceIndex> index(CUcontext context = nullptr);
 
     // The resources removed since the last call.
     std::vector<ResourceId> take_released();
 
 private:
     ResourcePointer admit(LiveResource resource);
+    std::multimap<ObjectHandle, LiveObject>::iterator find_object(ObjectKind kind, ObjectHandle handle,
+                                                                  CUcontext context);
     template <typename Predicate>
     void remove_where(const Predicate& matches);
 
     std::uint64_t last_id_ = 0;
     std::map<DeviceAddress, ResourcePointer> buffers_;
     std::unordered_map<const void*, ArrayLevel> arrays_;
-    std::map<std::pair<ObjectHandle, ObjectKind>, LiveObject> objects_;
+    std::multimap<ObjectHandle, LiveObject> objects_;
+    std::map<DeviceAddress, std::uint64_t> mappings_;  // their sizes
     std::vector<ResourceId> released_;
     std::shared_ptr<const ResourceIndex> index_;  // null after a change
+    CUcontext index_context_ = nullptr;
 };
 
 }  // namespace d4r::capture

@@ -1,7 +1,7 @@
 // Entry points that copy and fill memory, with CUDA's rules for when the call returns.
 #include <algorithm>
 
-#include "replay/driver/call.h"
+#include "replay/driver/graphs.h"
 
 namespace d4r::software {
 namespace {
@@ -121,11 +121,35 @@ Side staged(const Side& from, const Box& box) {
     return stage;
 }
 
+CUDA_MEMCPY3D node_parameters(const Place& to, const Place& from, const Box& box) {
+    return {.srcXInBytes = from.x_bytes,
+            .srcY = from.y,
+            .srcZ = from.z,
+            .srcMemoryType = from.type,
+            .srcHost = reinterpret_cast<const void*>(from.address),
+            .srcDevice = from.address,
+            .srcArray = from.array,
+            .srcPitch = from.row_pitch,
+            .srcHeight = from.slice_rows,
+            .dstXInBytes = to.x_bytes,
+            .dstY = to.y,
+            .dstZ = to.z,
+            .dstMemoryType = to.type,
+            .dstHost = reinterpret_cast<void*>(to.address),
+            .dstDevice = to.address,
+            .dstArray = to.array,
+            .dstPitch = to.row_pitch,
+            .dstHeight = to.slice_rows,
+            .WidthInBytes = box.row_bytes,
+            .Height = box.rows,
+            .Depth = box.slices};
+}
+
 CUresult copy(const Place& destination, const Place& source, const Box& box, Timing timing = Timing::synchronous,
               CUstream stream = nullptr) {
     return serve([&](Call& call) {
         const std::shared_ptr<Context> context = call.stream(stream)->context;
-        if (box.is_empty()) {
+        if (box.is_empty() || captures(call, stream, node_parameters(destination, source, box))) {
             return;
         }
         const Side to = find_side(call, destination, box);
@@ -157,25 +181,32 @@ CUresult copy_2d(const CUDA_MEMCPY2D* given, Timing timing, CUstream stream) {
                 {given->WidthInBytes, given->Height}, timing, stream);
 }
 
+Place destination_of(const CUDA_MEMCPY3D& given) {
+    return described(
+        given.dstMemoryType, given.dstHost, given.dstDevice,
+        {{}, 0, given.dstArray, given.dstXInBytes, given.dstY, given.dstZ, given.dstPitch, given.dstHeight});
+}
+
+Place source_of(const CUDA_MEMCPY3D& given) {
+    return described(
+        given.srcMemoryType, given.srcHost, given.srcDevice,
+        {{}, 0, given.srcArray, given.srcXInBytes, given.srcY, given.srcZ, given.srcPitch, given.srcHeight});
+}
+
 CUresult copy_3d(const CUDA_MEMCPY3D* given, Timing timing, CUstream stream) {
     if (given == nullptr || given->srcLOD != 0 || given->dstLOD != 0) {
         return CUDA_ERROR_INVALID_VALUE;
     }
-    const Place to{.array = given->dstArray,
-                   .x_bytes = given->dstXInBytes,
-                   .y = given->dstY,
-                   .z = given->dstZ,
-                   .row_pitch = given->dstPitch,
-                   .slice_rows = given->dstHeight};
-    const Place from{.array = given->srcArray,
-                     .x_bytes = given->srcXInBytes,
-                     .y = given->srcY,
-                     .z = given->srcZ,
-                     .row_pitch = given->srcPitch,
-                     .slice_rows = given->srcHeight};
-    return copy(described(given->dstMemoryType, given->dstHost, given->dstDevice, to),
-                described(given->srcMemoryType, given->srcHost, given->srcDevice, from),
-                {given->WidthInBytes, given->Height, given->Depth}, timing, stream);
+    return copy(destination_of(*given), source_of(*given), {given->WidthInBytes, given->Height, given->Depth}, timing,
+                stream);
+}
+
+template <typename Element>
+void fill_rows(const Side& to, const CUDA_MEMSET_NODE_PARAMS& clear) {
+    for (std::size_t row = 0; row < clear.height; ++row) {
+        std::fill_n(reinterpret_cast<Element*>(to.first.get() + row * to.row_pitch), clear.width,
+                    static_cast<Element>(clear.value));
+    }
 }
 
 // Even the synchronous forms return at once, unless the memory is page-locked.
@@ -183,26 +214,38 @@ template <typename Element>
 CUresult fill(CUdeviceptr address, std::size_t pitch, Element value, std::size_t width, std::size_t rows,
               Timing timing = Timing::synchronous, CUstream stream = nullptr) {
     return serve([&](Call& call) {
-        const std::shared_ptr<Context> context = call.stream(stream)->context;
-        const Box box{multiply_add(width, sizeof value, 0), rows};
-        if (box.is_empty()) {
+        const std::shared_ptr<Stream> target = call.stream(stream);
+        if (width == 0 || rows == 0) {
             return;
         }
-        require(address % sizeof value == 0 && (rows == 1 || pitch % sizeof value == 0));
-        const Side to = find_side(call, {.type = CU_MEMORYTYPE_DEVICE, .address = address, .row_pitch = pitch}, box);
-        const auto work = [to, value, width, rows] {
-            for (std::size_t row = 0; row < rows; ++row) {
-                std::fill_n(reinterpret_cast<Element*>(to.first.get() + row * to.row_pitch), width, value);
-            }
-        };
-        const Fence done = call.submit(stream, {work});
-        if (timing == Timing::synchronous && to.kind == Side::Kind::page_locked) {
-            call.wait(context, {done});
+        capture_or_queue(call, stream, CUDA_MEMSET_NODE_PARAMS{address, pitch, value, sizeof value, width, rows});
+        if (timing == Timing::synchronous && required(call.device.memory.find(address)).is_page_locked()) {
+            call.wait(target->context, {{target, target->submitted}});
         }
     });
 }
 
 }  // namespace
+
+// Unlike a stream's copy, it reads pageable memory only when its turn comes.
+void queue(Call& call, CUstream stream, const CUDA_MEMCPY3D& work) {
+    const Box box{work.WidthInBytes, work.Height, work.Depth};
+    require(!box.is_empty());
+    call.submit(stream, {[to = find_side(call, destination_of(work), box), from = find_side(call, source_of(work), box),
+                          box] { copy_box(to, from, box); }});
+}
+
+void queue(Call& call, CUstream stream, const CUDA_MEMSET_NODE_PARAMS& work) {
+    const unsigned size = work.elementSize;
+    const Box box{multiply_add(work.width, size, 0), work.height};
+    require((size == 1 || size == 2 || size == 4) && !box.is_empty());
+    require(work.dst % size == 0 && (work.height == 1 || work.pitch % size == 0));
+    const Side to = find_side(call, {.type = CU_MEMORYTYPE_DEVICE, .address = work.dst, .row_pitch = work.pitch}, box);
+    const auto fill_all = size == 1   ? fill_rows<std::uint8_t>
+                          : size == 2 ? fill_rows<std::uint16_t>
+                                      : fill_rows<std::uint32_t>;
+    call.submit(stream, {[fill_all, to, work] { fill_all(to, work); }});
+}
 
 extern "C" {
 

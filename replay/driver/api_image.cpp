@@ -50,6 +50,21 @@ std::shared_ptr<Array> level_of(const Array& mipmapped, std::uint32_t level) {
         Array{mipmapped.owner, shape, offset_into(mipmapped.bytes, mipmapped.shape.level_offset(level)), &mipmapped});
 }
 
+ImageShape mipmapped_shape(const CUDA_ARRAY3D_DESCRIPTOR& given, unsigned levels) {
+    ImageShape shape = checked_shape(given);
+    const bool has_layers = (shape.flags & (ImageShape::layered | ImageShape::cubemap)) != 0;
+    const std::uint32_t longest = std::max({shape.width, shape.height, has_layers ? 0 : shape.depth});
+    shape.mip_levels = std::clamp<unsigned>(levels, 1, std::bit_width(longest));
+    return shape;
+}
+
+CUmipmappedArray add_mipmapped(const Call& call, const std::shared_ptr<Array>& array) {
+    for (std::uint32_t level = 0; level < array->shape.mip_levels; ++level) {
+        array->levels.push_back(call.device.arrays.add(level_of(*array, level)));
+    }
+    return call.device.mipmapped_arrays.add(array);
+}
+
 void bind_array(ImageBinding& image, const Array& array) {
     image.description.storage = array.parent == nullptr ? ImageStorage::array : ImageStorage::array_level;
     image.description.shape = array.shape;
@@ -154,15 +169,17 @@ CUresult cuArrayGetDescriptor_v2(CUDA_ARRAY_DESCRIPTOR* descriptor, CUarray arra
 CUresult cuMipmappedArrayCreate(CUmipmappedArray* handle, const CUDA_ARRAY3D_DESCRIPTOR* descriptor, unsigned levels) {
     return serve([&](Call& call) {
         require(handle != nullptr);
-        ImageShape shape = checked_shape(required(descriptor));
-        const bool has_layers = (shape.flags & (ImageShape::layered | ImageShape::cubemap)) != 0;
-        const std::uint32_t longest = std::max({shape.width, shape.height, has_layers ? 0 : shape.depth});
-        shape.mip_levels = std::clamp<unsigned>(levels, 1, std::bit_width(longest));
-        const std::shared_ptr<Array> array = new_array(call, shape);
-        for (std::uint32_t level = 0; level < shape.mip_levels; ++level) {
-            array->levels.push_back(call.device.arrays.add(level_of(*array, level)));
-        }
-        *handle = call.device.mipmapped_arrays.add(array);
+        *handle = add_mipmapped(call, new_array(call, mipmapped_shape(required(descriptor), levels)));
+    });
+}
+
+CUresult cuExternalMemoryGetMappedMipmappedArray(CUmipmappedArray* handle, CUexternalMemory memory,
+                                                 const CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC* description) {
+    return serve([&](Call& call) {
+        require(handle != nullptr && description != nullptr);
+        const ImageShape shape = mipmapped_shape(description->arrayDesc, description->numLevels);
+        const SharedBytes bytes = call.device.imported_memory.at(memory)->part(description->offset, shape.byte_size());
+        *handle = add_mipmapped(call, std::make_shared<Array>(Array{call.context().get(), shape, bytes}));
     });
 }
 
@@ -183,11 +200,6 @@ CUresult cuMipmappedArrayDestroy(CUmipmappedArray handle) {
             call.device.arrays.remove(level);
         }
     });
-}
-
-// Imports are refused, so no handle can be valid.
-CUresult cuDestroyExternalMemory(CUexternalMemory /*memory*/) {
-    return serve([](Call& call) { call.result = CUDA_ERROR_INVALID_HANDLE; });
 }
 
 CUresult cuTexObjectCreate(CUtexObject* handle, const CUDA_RESOURCE_DESC* resource, const CUDA_TEXTURE_DESC* texture,

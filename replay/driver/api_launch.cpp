@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "replay/driver/call.h"
+#include "replay/driver/graphs.h"
 
 namespace d4r::software {
 namespace {
@@ -114,20 +114,23 @@ struct QueuedKernel {
     }
 };
 
-void launch(Call& call, CUfunction handle, const LaunchShape& shape, CUstream stream, void** values, void** extra) {
-    const Context* context = call.stream(stream)->context.get();
+KernelWork checked_kernel(Call& call, CUfunction handle, const LaunchShape& shape, void** values, void** extra) {
     const std::shared_ptr<Function> function = call.device.function_or_kernel(handle);
-    const LoadedModule& module = *function->module;
-    require(module.owner == nullptr || module.owner == context, CUDA_ERROR_INVALID_HANDLE);
     check_shape(*function, shape);
     Bytes arguments = argument_block(function->info.parameters, values, extra);
     try {
-        module.program->prepare(function->info.name);
+        function->module->program->prepare(function->info.name);
     } catch (const Error& error) {
         reject(CUDA_ERROR_NOT_SUPPORTED, text("kernel {}: {}", function->info.name, error.what()));
     }
-    call.submit(stream, {QueuedKernel{call.device, module.program, function->info.name, shape, std::move(arguments),
-                                      call.device.reach()}});
+    return {handle, shape, std::move(arguments)};
+}
+
+void launch(Call& call, CUfunction handle, const LaunchShape& shape, CUstream stream, void** values, void** extra) {
+    const Context* context = call.stream(stream)->context.get();
+    const Context* owner = call.device.function_or_kernel(handle)->module->owner;
+    require(owner == nullptr || owner == context, CUDA_ERROR_INVALID_HANDLE);
+    capture_or_queue(call, stream, checked_kernel(call, handle, shape, values, extra));
 }
 
 // The other attributes are hints, or allow an overlap that need not be taken.
@@ -146,6 +149,20 @@ void apply_attribute(const CUlaunchAttribute& attribute, LaunchShape& shape) {
 }
 
 }  // namespace
+
+NodeWork work_from(Call& call, const CUDA_KERNEL_NODE_PARAMS_v2& given) {
+    const LaunchShape shape{{given.gridDimX, given.gridDimY, given.gridDimZ},
+                            {given.blockDimX, given.blockDimY, given.blockDimZ},
+                            given.sharedMemBytes};
+    CUfunction function = given.func != nullptr ? given.func : reinterpret_cast<CUfunction>(given.kern);
+    return checked_kernel(call, function, shape, given.kernelParams, given.extra);
+}
+
+void queue(Call& call, CUstream stream, const KernelWork& work) {
+    const std::shared_ptr<Function> function = call.device.function_or_kernel(work.function);
+    call.submit(stream, {QueuedKernel{call.device, function->module->program, function->info.name, work.shape,
+                                      work.arguments, call.device.reach()}});
+}
 
 extern "C" {
 

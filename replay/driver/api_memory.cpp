@@ -25,7 +25,9 @@ CUresult free_when_idle(std::uint64_t address, std::initializer_list<MemoryKind>
         if (address != 0) {
             require_start_of(call, address, kinds, otherwise);
             call.synchronize();
-            call.device.memory.free(address);
+            if (required(call.device.memory.find(address)).kind != MemoryKind::graph) {
+                call.device.memory.free(address);
+            }
         }
     });
 }
@@ -86,6 +88,7 @@ CUresult cuMemGetInfo_v2(std::size_t* free_bytes, std::size_t* total_bytes) {
 CUresult cuMemAlloc_v2(CUdeviceptr* address, std::size_t size) {
     return serve([&](Call& call) {
         require(address != nullptr);
+        call.require_no_capture();
         *address = call.device.memory.allocate(MemoryKind::device, size, call.context().get()).address;
     });
 }
@@ -108,38 +111,13 @@ CUresult cuMemAllocManaged(CUdeviceptr* address, std::size_t size, unsigned flag
 }
 
 CUresult cuMemFree_v2(CUdeviceptr address) {
-    return free_when_idle(address, {MemoryKind::device, MemoryKind::managed});
-}
-
-CUresult cuMemAllocAsync(CUdeviceptr* address, std::size_t size, CUstream stream) {
-    return serve([&](Call& call) {
-        const Context* owner = call.stream(stream)->context.get();
-        required(address) = 0;
-        if (size != 0) {
-            *address = call.device.memory.allocate(MemoryKind::device, size, owner).address;
-        }
-    });
-}
-
-CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
-    return serve([&](Call& call) {
-        if (address == 0) {
-            return;
-        }
-        require_start_of(call, address, {MemoryKind::device});
-        call.submit(stream, {[&device = call.device, address, id = call.device.memory.find(address)->id] {
-                        const std::lock_guard lock(device.scheduler.mutex());
-                        const Allocation* allocation = device.memory.find(address);
-                        if (allocation != nullptr && allocation->id == id) {
-                            device.memory.free(address);
-                        }
-                    }});
-    });
+    return free_when_idle(address, {MemoryKind::device, MemoryKind::graph, MemoryKind::managed});
 }
 
 CUresult cuMemHostAlloc(void** pointer, std::size_t size, unsigned flags) {
     return serve([&](Call& call) {
         require(pointer != nullptr);
+        call.require_no_capture();
         *pointer = call.device.memory.allocate(MemoryKind::host, size, call.context().get(), flags).bytes.get();
     });
 }

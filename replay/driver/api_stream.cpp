@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <thread>
 
-#include "replay/driver/call.h"
+#include "replay/driver/graphs.h"
 
 namespace d4r::software {
 namespace {
@@ -25,41 +25,82 @@ bool wait_is_over(Word found, Word value, unsigned condition) {
     }
 }
 
-// The host releases such a wait with a plain store, so there is nothing to do but poll.
-template <typename Word>
-CUresult wait_for_value(CUstream stream, CUdeviceptr address, Word value, unsigned flags) {
-    return serve([&](Call& call) {
-        const unsigned condition = flags & ~CU_STREAM_WAIT_VALUE_FLUSH;
-        require(condition <= CU_STREAM_WAIT_VALUE_NOR);
-        auto poll = [context = call.stream(stream)->context, bytes = word_at<Word>(call, address), value, condition] {
-            const std::atomic_ref<Word> word(*reinterpret_cast<Word*>(bytes.get()));
-            for (std::chrono::microseconds pause{10};; pause = std::min(pause * 2, longest_poll)) {
-                const bool abandoned = context->closing || context->fault != CUDA_SUCCESS;
-                if (wait_is_over(word.load(), value, condition)) {
-                    return;
-                }
-                require(!abandoned, CUDA_ERROR_CONTEXT_IS_DESTROYED);
-                std::this_thread::sleep_for(pause);
-            }
-        };
-        call.submit(stream, {poll});
-    });
-}
-
-template <typename Word>
-CUresult write_value(CUstream stream, CUdeviceptr address, Word value) {
-    return serve([&](Call& call) {
-        call.submit(stream, {[bytes = word_at<Word>(call, address), value] {
-                        std::atomic_ref<Word>(*reinterpret_cast<Word*>(bytes.get())).store(value);
-                    }});
-    });
+// A wait and a store have the same fields.
+CUresult value_operation(CUstream stream, CUstreamBatchMemOpType type, CUdeviceptr address, cuuint64_t value,
+                         unsigned flags = 0) {
+    CUstreamBatchMemOpParams operation{.waitValue = {.operation = type, .address = address, .flags = flags}};
+    operation.waitValue.value64 = value;
+    return cuStreamBatchMemOp_v2(stream, 1, &operation, 0);
 }
 
 void answer_whether_passed(Call& call, const std::vector<Fence>& fences) {
+    call.require_no_capture();
     call.result = all_passed(fences) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
 }
 
 }  // namespace
+
+// The host releases such a wait with a plain store, so there is nothing to do but poll.
+template <typename Word>
+void queue_wait(Call& call, CUstream stream, SharedBytes word, Word value, unsigned flags) {
+    const unsigned condition = flags & ~CU_STREAM_WAIT_VALUE_FLUSH;
+    require(condition <= CU_STREAM_WAIT_VALUE_NOR);
+    auto poll = [context = call.stream(stream)->context, bytes = std::move(word), value, condition] {
+        const std::atomic_ref<Word> awaited(*reinterpret_cast<Word*>(bytes.get()));
+        for (std::chrono::microseconds pause{10};; pause = std::min(pause * 2, longest_poll)) {
+            const bool abandoned = context->closing || context->fault != CUDA_SUCCESS;
+            if (wait_is_over(awaited.load(), value, condition)) {
+                return;
+            }
+            require(!abandoned, CUDA_ERROR_CONTEXT_IS_DESTROYED);
+            std::this_thread::sleep_for(pause);
+        }
+    };
+    call.submit(stream, {poll});
+}
+
+template <typename Word>
+void queue_write(Call& call, CUstream stream, SharedBytes word, Word value) {
+    call.submit(stream, {[bytes = std::move(word), value] {
+                    std::atomic_ref<Word>(*reinterpret_cast<Word*>(bytes.get())).store(value);
+                }});
+}
+
+template void queue_wait(Call&, CUstream, SharedBytes, std::uint64_t, unsigned);
+template void queue_write(Call&, CUstream, SharedBytes, std::uint64_t);
+
+void queue(Call& call, CUstream stream, const ValueWork& work) {
+    for (const CUstreamBatchMemOpParams& one : work) {
+        const auto& wait = one.waitValue;
+        const auto& write = one.writeValue;
+        if (one.operation == CU_STREAM_MEM_OP_WAIT_VALUE_32) {
+            queue_wait(call, stream, word_at<std::uint32_t>(call, wait.address), wait.value, wait.flags);
+        } else if (one.operation == CU_STREAM_MEM_OP_WAIT_VALUE_64) {
+            queue_wait(call, stream, word_at<std::uint64_t>(call, wait.address), wait.value64, wait.flags);
+        } else if (one.operation == CU_STREAM_MEM_OP_WRITE_VALUE_32) {
+            queue_write(call, stream, word_at<std::uint32_t>(call, write.address), write.value);
+        } else if (one.operation == CU_STREAM_MEM_OP_WRITE_VALUE_64) {
+            queue_write(call, stream, word_at<std::uint64_t>(call, write.address), write.value64);
+        }
+    }
+}
+
+void queue(Call& call, CUstream stream, const CUDA_HOST_NODE_PARAMS& work) {
+    require(work.fn != nullptr);
+    call.submit(stream, {[work] { work.fn(work.userData); }});
+}
+
+void queue(Call& call, CUstream stream, const EventWaitWork& work) {
+    call.submit(stream, {.after = call.device.events.at(work.event)->record});
+}
+
+void queue(Call& call, CUstream stream, const EventRecordWork& work) {
+    const std::shared_ptr<Event> event = call.device.events.at(work.event);
+    require(event->context == call.stream(stream)->context, CUDA_ERROR_INVALID_HANDLE);
+    const auto time = std::make_shared<Event::Time>();
+    event->record = {call.submit(stream, {[time] { *time = Event::Time::clock::now(); }})};
+    event->time = time;
+}
 
 extern "C" {
 
@@ -87,6 +128,7 @@ CUresult cuStreamDestroy(CUstream stream) {
 CUresult cuStreamSynchronize(CUstream handle) {
     return serve([&](Call& call) {
         const std::shared_ptr<Stream> stream = call.stream(handle);
+        Call::require_not_captured(*stream);
         call.wait(stream->context, pending_work_of(stream));
     });
 }
@@ -128,27 +170,16 @@ CUresult cuStreamGetDevice(CUstream stream, CUdevice* device) {
     });
 }
 
-// cuStreamBeginCapture is refused, so no stream ever captures.
-CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
     return serve([&](Call& call) {
-        call.stream(stream);
-        required(status) = CU_STREAM_CAPTURE_STATUS_NONE;
+        if (flags == CU_EVENT_WAIT_EXTERNAL || !captures_event_wait(call, stream, *call.device.events.at(event))) {
+            capture_or_queue(call, stream, EventWaitWork{event});
+        }
     });
-}
-
-CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
-    return serve([&](Call& call) { std::swap(required(mode), call.thread.capture_mode); });
-}
-
-CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned /*flags*/) {
-    return serve([&](Call& call) { call.submit(stream, {.after = call.device.events.at(event)->record}); });
 }
 
 CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void* data) {
-    return serve([&](Call& call) {
-        require(function != nullptr);
-        call.submit(stream, {[function, data] { function(data); }});
-    });
+    return serve([&](Call& call) { capture_or_queue(call, stream, CUDA_HOST_NODE_PARAMS{function, data}); });
 }
 
 // Unlike a host function, a callback also runs after a fault, and is told of it.
@@ -160,36 +191,44 @@ CUresult cuStreamAddCallback(CUstream stream, CUstreamCallback callback, void* d
     });
 }
 
+CUresult cuStreamBatchMemOp_v2(CUstream stream, unsigned count, CUstreamBatchMemOpParams* operations,
+                               unsigned /*flags*/) {
+    return serve([&](Call& call) {
+        require(operations != nullptr);
+        capture_or_queue(call, stream, ValueWork(operations, operations + count));
+    });
+}
+
 CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr address, cuuint32_t value, unsigned flags) {
-    return wait_for_value(stream, address, value, flags);
+    return value_operation(stream, CU_STREAM_MEM_OP_WAIT_VALUE_32, address, value, flags);
 }
 
 CUresult cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr address, cuuint32_t value, unsigned flags) {
-    return wait_for_value(stream, address, value, flags);
+    return value_operation(stream, CU_STREAM_MEM_OP_WAIT_VALUE_32, address, value, flags);
 }
 
 CUresult cuStreamWaitValue64(CUstream stream, CUdeviceptr address, cuuint64_t value, unsigned flags) {
-    return wait_for_value(stream, address, value, flags);
+    return value_operation(stream, CU_STREAM_MEM_OP_WAIT_VALUE_64, address, value, flags);
 }
 
 CUresult cuStreamWaitValue64_v2(CUstream stream, CUdeviceptr address, cuuint64_t value, unsigned flags) {
-    return wait_for_value(stream, address, value, flags);
+    return value_operation(stream, CU_STREAM_MEM_OP_WAIT_VALUE_64, address, value, flags);
 }
 
 CUresult cuStreamWriteValue32(CUstream stream, CUdeviceptr address, cuuint32_t value, unsigned /*flags*/) {
-    return write_value(stream, address, value);
+    return value_operation(stream, CU_STREAM_MEM_OP_WRITE_VALUE_32, address, value);
 }
 
 CUresult cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr address, cuuint32_t value, unsigned /*flags*/) {
-    return write_value(stream, address, value);
+    return value_operation(stream, CU_STREAM_MEM_OP_WRITE_VALUE_32, address, value);
 }
 
 CUresult cuStreamWriteValue64(CUstream stream, CUdeviceptr address, cuuint64_t value, unsigned /*flags*/) {
-    return write_value(stream, address, value);
+    return value_operation(stream, CU_STREAM_MEM_OP_WRITE_VALUE_64, address, value);
 }
 
 CUresult cuStreamWriteValue64_v2(CUstream stream, CUdeviceptr address, cuuint64_t value, unsigned /*flags*/) {
-    return write_value(stream, address, value);
+    return value_operation(stream, CU_STREAM_MEM_OP_WRITE_VALUE_64, address, value);
 }
 
 CUresult cuEventCreate(CUevent* event, unsigned flags) {
@@ -207,19 +246,16 @@ CUresult cuEventDestroy(CUevent event) {
     return cuEventDestroy_v2(event);
 }
 
-CUresult cuEventRecord(CUevent handle, CUstream stream) {
+CUresult cuEventRecordWithFlags(CUevent event, CUstream stream, unsigned flags) {
     return serve([&](Call& call) {
-        const std::shared_ptr<Event> event = call.device.events.at(handle);
-        require(event->context == call.stream(stream)->context, CUDA_ERROR_INVALID_HANDLE);
-        const auto time = std::make_shared<Event::Time>();
-        event->record = {call.submit(stream, {[time] { *time = Event::Time::clock::now(); }})};
-        event->time = time;
+        if (flags == CU_EVENT_RECORD_EXTERNAL || !captures_event_record(call, stream, *call.device.events.at(event))) {
+            capture_or_queue(call, stream, EventRecordWork{event});
+        }
     });
 }
 
-// The flags matter to stream capture only.
-CUresult cuEventRecordWithFlags(CUevent event, CUstream stream, unsigned /*flags*/) {
-    return cuEventRecord(event, stream);
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+    return cuEventRecordWithFlags(event, stream, 0);
 }
 
 CUresult cuEventQuery(CUevent handle) {

@@ -93,6 +93,7 @@ std::shared_ptr<Stream> Call::stream(CUstream handle) {
 }
 
 void Call::wait(const std::shared_ptr<Context>& context, const std::vector<Fence>& fences) {
+    require_no_capture();
     device.scheduler.wait(lock_, fences);
     require_healthy(*context);
 }
@@ -102,7 +103,9 @@ void Call::synchronize() {
 }
 
 Fence Call::submit(CUstream stream_handle, Operation operation) {
-    return device.scheduler.submit(stream(stream_handle), std::move(operation));
+    const std::shared_ptr<Stream> target = stream(stream_handle);
+    require_not_captured(*target);
+    return device.scheduler.submit(target, std::move(operation));
 }
 
 void Call::close(const std::shared_ptr<Context>& context) {

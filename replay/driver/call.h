@@ -29,6 +29,10 @@ public:
     // Waits for all the current context's work, as NVIDIA's driver does before it frees anything.
     void synchronize();
 
+    // Both ruin the capture that the call offends, and fail. The second is for calls that could synchronise.
+    static void require_not_captured(const Stream& checked);
+    void require_no_capture();
+
     Fence submit(CUstream stream_handle, Operation operation);
     // Lets a context's work finish, apart from what waits for a value that has not come, and drops all that it owns.
     void close(const std::shared_ptr<Context>& context);
@@ -51,6 +55,12 @@ CUresult serve(const Body& body) noexcept {
         return result_of_exception();
     }
 }
+
+// A stream's wait for a word, and its store to one. Word has 32 or 64 bits.
+template <typename Word>
+void queue_wait(Call& call, CUstream stream, SharedBytes word, Word value, unsigned flags);
+template <typename Word>
+void queue_write(Call& call, CUstream stream, SharedBytes word, Word value);
 
 inline void require_device(CUdevice device) {
     require(device == 0, CUDA_ERROR_INVALID_DEVICE);

@@ -61,6 +61,10 @@ struct Event {
     unsigned flags = 0;
     std::vector<Fence> record;   // empty until it is recorded
     std::shared_ptr<Time> time;  // valid once the record is passed
+
+    // If its last record was captured: the capture, and the nodes that it stands for.
+    std::weak_ptr<StreamCapture> capture;
+    std::vector<CUgraphNode> frontier;
 };
 
 struct Array {
@@ -119,6 +123,21 @@ struct Link {
     std::string image;
 };
 
+struct Graph;
+struct Node;
+
+struct Pool {
+    std::uint64_t release_threshold = 0;
+};
+
+// Imported memory, or an imported semaphore.
+struct ImportedFile {
+    SharedBytes bytes;
+    std::uint64_t size = 0;
+
+    SharedBytes part(std::uint64_t offset, std::uint64_t part_size) const;
+};
+
 // All that kernels could reach at one moment, kept alive for those that run in it.
 struct Reach {
     cpu::AddressSpace space;
@@ -153,6 +172,16 @@ struct Device {
     Registry<CUkernel, Alias<CUfunction>> kernels;
     Registry<CUlinkState, Link> links;
     Registry<CUmemGenericAllocationHandle, PhysicalMemory> physical_memory;
+    Registry<CUmemoryPool, Pool> pools;
+    Registry<CUexternalMemory, ImportedFile> imported_memory;
+    Registry<CUexternalSemaphore, ImportedFile> semaphores;
+    Registry<CUgraph, Graph> graphs;
+    Registry<CUgraphNode, Node> nodes;
+    Registry<CUgraphExec, Graph> instantiated_graphs;
+
+    CUmemoryPool default_pool = pools.add(std::make_shared<Pool>());
+    std::vector<std::shared_ptr<StreamCapture>> captures;  // those under way
+    std::uint64_t last_capture_id = 0;
 
     void activate(const std::shared_ptr<Context>& context);
     // Drops all that an idle context owns.

@@ -168,6 +168,12 @@ const Allocation& Memory::allocate(MemoryKind kind, std::uint64_t size, const Co
     return add(std::move(allocation));
 }
 
+std::uint64_t Memory::adopt(SharedBytes bytes, std::uint64_t size, const Context* owner) {
+    const std::uint64_t address = allocate(MemoryKind::device, size, owner).address;
+    allocations_.at(address).bytes = std::move(bytes);
+    return address;
+}
+
 void Memory::register_host(void* start, std::uint64_t size, const Context* owner, unsigned flags) {
     const auto address = reinterpret_cast<std::uint64_t>(start);
     require(start != nullptr && size != 0 && fits_within(address, size, address_limit));

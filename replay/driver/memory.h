@@ -23,6 +23,7 @@ constexpr std::uint64_t allocation_alignment = 512;
 enum class MemoryKind {
     device,
     internal,  // device memory that the program cannot free: module globals and object records
+    graph,     // of an allocation node: it outlasts every free
     mapped,    // placed by cuMemMap
     managed,
     host,
@@ -73,6 +74,8 @@ public:
 
     const Allocation& allocate(MemoryKind kind, std::uint64_t size, const Context* owner, unsigned flags = 0,
                                std::uint64_t alignment = allocation_alignment);
+    // Gives a device address to bytes that exist already.
+    std::uint64_t adopt(SharedBytes bytes, std::uint64_t size, const Context* owner);
     void register_host(void* start, std::uint64_t size, const Context* owner, unsigned flags);
     void free(std::uint64_t address);
     void free_all_of(const Context* owner);

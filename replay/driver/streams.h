@@ -15,6 +15,7 @@
 namespace d4r::software {
 
 struct Stream;
+struct StreamCapture;
 
 // A point in a stream: it is passed once the operations before it have finished.
 struct Fence {
@@ -49,6 +50,9 @@ struct Stream {
     std::uint64_t id = 0;
     unsigned flags = 0;
     int priority = 0;
+
+    std::shared_ptr<StreamCapture> capture;  // while its work goes to a graph
+    std::vector<CUgraphNode> frontier;       // what the next captured node depends on
 
     std::deque<Operation> queue;
     std::uint64_t submitted = 0;

@@ -9,7 +9,9 @@ endforeach()
 file(GLOB scenario_sources CONFIGURE_DEPENDS programs/*_scenarios.cpp)
 add_executable(scenarios programs/program.cpp programs/scenario_main.cpp ${scenario_sources})
 # No run path: which libcuda.so.1 it gets is each test's choice.
-target_link_libraries(scenarios PRIVATE d4r_software_driver)
+target_link_libraries(scenarios PRIVATE d4r_software_driver d4r::vulkan)
+# Tensor maps are passed by value.
+target_compile_options(scenarios PRIVATE -Wno-psabi)
 set_target_properties(scenarios PROPERTIES SKIP_BUILD_RPATH ON)
 
 add_library(wrapping SHARED programs/wrapping_library.cpp)

@@ -119,8 +119,8 @@ TEST_P(Capture, ACallThatCannotBeRecordedMarksTheArchive) {
     const CapturedRun run = record("unrecordable");
     EXPECT_EQ(run.result().status, 0);
     EXPECT_EQ(run.result().output, run_uncaptured(GetParam(), scenario("unrecordable")).output);
-    EXPECT_THAT(run.result().errors, HasSubstr("cuGraphLaunch"));
-    EXPECT_THAT(run.archive().gaps(), ElementsAre(HasSubstr("cuGraphLaunch")));
+    EXPECT_THAT(run.result().errors, HasSubstr("cuLaunch"));
+    EXPECT_THAT(run.archive().gaps(), ElementsAre(HasSubstr("cuLaunch")));
     EXPECT_EQ(run.archive().launch_count(), 2U);
     EXPECT_NE(run.replay("cpu").status, 0);
 }

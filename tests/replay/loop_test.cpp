@@ -21,6 +21,8 @@ struct Tally {
     unsigned loads;
     unsigned uploaded_chunks;
     std::size_t most_resident;
+    DriverKind driver;
+    unsigned unsteady_runs;
 };
 
 constexpr std::uint64_t loaded_function = 0xf00d;
@@ -31,7 +33,7 @@ class ScriptedBackend : public Backend {
 public:
     explicit ScriptedBackend(Tally& tally) : tally_(tally) { ++tally_.starts; }
 
-    Capabilities capabilities() const override { return {"a script"}; }
+    Capabilities capabilities() const override { return {.device = "a script", .driver = tally_.driver}; }
     void load_module(const ModuleCode& /*code*/) override { ++tally_.loads; }
     void unload_module(ModuleId /*module*/) override {}
 
@@ -89,7 +91,10 @@ public:
         } else if (kernel != "idle") {
             bytes[0] = static_cast<std::byte>(raw(bytes[0]) + 1);
         }
-        if (kernel == "scribble") {
+        if (kernel.starts_with("unsteady")) {
+            bytes[1] = static_cast<std::byte>(1 + ++tally_.unsteady_runs / 3);
+        }
+        if (kernel.ends_with("scribble")) {
             held_.at(plan.resources.back()).bytes.back() = std::byte{0xee};
         } else if (kernel == "fault" || kernel == "poison") {
             throw LaunchFault("a wild address", kernel == "poison");
@@ -163,6 +168,23 @@ TEST_F(ReplayLoop, UploadsOnlyChunksThatTheDeviceLacks) {
     EXPECT_EQ(verdicts(), "identical identical identical");
     EXPECT_EQ(tally.uploaded_chunks, 1);
     EXPECT_EQ(tally.loads, 1);
+}
+
+TEST_F(ReplayLoop, ALaunchThatTheGpuDoesNotRepeatIsSkippedAndNeverPasses) {
+    record({"increment", "unsteady"});
+    EXPECT_EQ(verdicts(), "identical different") << "on other hardware, varying may be the fault";
+    tally.driver = DriverKind::nvidia;
+    EXPECT_EQ(verdicts(), "identical skipped");
+    EXPECT_THAT(report.launches[1].message, HasSubstr("varies from run to run"));
+    EXPECT_EQ(compare::judge(report).verdict, compare::RunVerdict::error);
+}
+
+TEST_F(ReplayLoop, VaryingExcusesNoDifferenceThatIsSteady) {
+    const ResourceId other = recording.buffer(Bytes(4));
+    record({"idle"});
+    recording.launch("unsteady_scribble", {{counter, incremented()}, {other}});
+    tally.driver = DriverKind::nvidia;
+    EXPECT_EQ(verdicts(), "different different");
 }
 
 TEST_F(ReplayLoop, StartsEachLaunchFromItsRecordedState) {

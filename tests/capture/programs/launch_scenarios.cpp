@@ -1,4 +1,6 @@
 // Scenarios for the ways of loading and launching a kernel.
+#include <dlfcn.h>
+
 #include <cstdio>
 
 #include "tests/capture/programs/scenario.h"
@@ -138,37 +140,14 @@ void faulting() {
     std::printf("%d\n", cuCtxSynchronize());
 }
 
-// One ordinary launch, and two kernels in a graph that runs three times.
-void graph() {
-    start();
-    CUfunction advance = load_kernel("advance");
-    const CUdeviceptr values = buffer(2);
-    const CUdeviceptr other = buffer(3);
-    CUstream stream = nullptr;
-    CUstream beside = nullptr;
-    CUgraph captured = nullptr;
-    CUgraphExec ready = nullptr;
-    CHECK(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
-    CHECK(cuStreamCreate(&beside, CU_STREAM_NON_BLOCKING));
-    CHECK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-    launch(advance, every_word, stream, values);
-    launch(advance, every_word, beside, other);
-    launch(advance, every_word, stream, values);
-    CHECK(cuStreamEndCapture(stream, &captured));
-    CHECK(cuGraphInstantiateWithFlags(&ready, captured, 0));
-    for (int run = 0; run < 3; ++run) {
-        CHECK(cuGraphLaunch(ready, stream));
-    }
-    print_buffer(values);
-}
-
 // An entry point that launches and cannot be recorded, between two launches that can.
 void unrecordable() {
     start();
     CUfunction advance = load_kernel("advance");
     const CUdeviceptr values = buffer(2);
     launch(advance, every_word, nullptr, values);
-    cuGraphLaunch(nullptr, nullptr);
+    // Deprecated, so it is looked up. The call fails, but the interposer cannot know that.
+    reinterpret_cast<CUresult (*)(CUfunction)>(dlsym(RTLD_DEFAULT, "cuLaunch"))(nullptr);
     launch(advance, every_word, nullptr, values);
     print_buffer(values);
 }
@@ -182,7 +161,7 @@ Scenarios launch_scenarios() {
 #if CUDA_VERSION >= 12000
             {"library", library},
 #endif
-            {"faulting", faulting}, {"graph", graph}, {"unrecordable", unrecordable},
+            {"faulting", faulting}, {"unrecordable", unrecordable},
     };
 }
 

@@ -1,6 +1,4 @@
 // Scenarios for what a launch can reach.
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <cstring>
 
@@ -77,47 +75,6 @@ void allocators() {
     }
 }
 
-CUtexObject texture_over(const CUDA_RESOURCE_DESC& storage, unsigned flags, CUaddress_mode mode) {
-    CUDA_TEXTURE_DESC sampler{.addressMode = {mode, mode, mode}, .flags = flags, .maxMipmapLevelClamp = 8};
-    CUtexObject texture = 0;
-    CHECK(cuTexObjectCreate(&texture, &storage, &sampler, nullptr));
-    return texture;
-}
-
-CUDA_RESOURCE_DESC storage_of(CUarray array) {
-    CUDA_RESOURCE_DESC storage{.resType = CU_RESOURCE_TYPE_ARRAY};
-    storage.res.array.hArray = array;
-    return storage;
-}
-
-CUarray filled_array(const CUDA_ARRAY3D_DESCRIPTOR& shape, std::size_t texel_bytes, CUarray array = nullptr) {
-    if (array == nullptr) {
-        CHECK(cuArray3DCreate(&array, &shape));
-    }
-    const std::size_t slices = std::max<std::size_t>(shape.Depth, 1);
-    const auto texels = words(0x00030507, shape.Width * shape.Height * slices * texel_bytes);
-    if (shape.Depth == 0) {
-        const CUDA_MEMCPY2D copy{.srcMemoryType = CU_MEMORYTYPE_HOST,
-                                 .srcHost = texels.data(),
-                                 .srcPitch = shape.Width * texel_bytes,
-                                 .dstMemoryType = CU_MEMORYTYPE_ARRAY,
-                                 .dstArray = array,
-                                 .WidthInBytes = shape.Width * texel_bytes,
-                                 .Height = shape.Height};
-        CHECK(cuMemcpy2D(&copy));
-        return array;
-    }
-    const CUDA_MEMCPY3D copy{.srcMemoryType = CU_MEMORYTYPE_HOST,
-                             .srcHost = texels.data(),
-                             .dstMemoryType = CU_MEMORYTYPE_ARRAY,
-                             .dstArray = array,
-                             .WidthInBytes = shape.Width * texel_bytes,
-                             .Height = shape.Height,
-                             .Depth = slices};
-    CHECK(cuMemcpy3D(&copy));
-    return array;
-}
-
 // Uses only what ZLUDA has. The second texture is in format 80, the packed 10:10:10:2.
 void images() {
     CUcontext context = nullptr;
@@ -166,9 +123,7 @@ void image_beside_held_stream() {
     std::memset(flags, 0, 8);
 
     void* parameter = &flags;
-    auto* const plain_dlsym = reinterpret_cast<decltype(dlsym)*>(dlvsym(RTLD_DEFAULT, "dlsym", "GLIBC_2.2.5"));
-    auto* const launch_unseen = reinterpret_cast<decltype(cuLaunchKernel)*>(
-        plain_dlsym(dlopen(std::getenv("D4R_CAPTURE_DRIVER"), RTLD_NOW), "cuLaunchKernel"));
+    auto* const launch_unseen = reinterpret_cast<decltype(cuLaunchKernel)*>(unseen_entry_point("cuLaunchKernel"));
     CHECK(launch_unseen(load_kernel("rendezvous"), 1, 1, 1, 1, 1, 1, 0, streams[0], &parameter, nullptr));
     launch(ignore, {1, 1}, streams[1], texture, texture);
     static_cast<volatile std::uint32_t*>(flags)[1] = 1;

@@ -11,12 +11,6 @@ extern "C" decltype(cuMemcpyHtoD) cuMemcpyHtoD_v2_ptds;
 namespace program {
 namespace {
 
-CUstream new_stream() {
-    CUstream stream = nullptr;
-    CHECK(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
-    return stream;
-}
-
 // Mapped host memory, which the host writes while the GPU is waiting.
 struct Mapped {
     explicit Mapped(std::size_t size) {

@@ -64,8 +64,8 @@ TEST(SoftwareDriverProcess, RefusesByNameOnceEach) {
     const ProcessResult result = life_cycle("unsupported");
     EXPECT_EQ(result.output, "801 801 801 801 801 801 ");
     EXPECT_EQ(std::count(result.errors.begin(), result.errors.end(), '\n'), 3);
-    EXPECT_THAT(result.errors, HasSubstr("cuGraphCreate is not supported"));
-    EXPECT_THAT(result.errors, HasSubstr("cuGraphLaunch_ptsz is not supported"));
+    EXPECT_THAT(result.errors, HasSubstr("cuIpcGetMemHandle is not supported"));
+    EXPECT_THAT(result.errors, HasSubstr("cuGraphicsMapResources_ptsz is not supported"));
     EXPECT_THAT(result.errors, HasSubstr("uses the CUDA runtime"));
 }
 

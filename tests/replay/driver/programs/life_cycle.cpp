@@ -87,11 +87,11 @@ int main(int argument_count, char** arguments) {
         wait(&status);
         std::printf("parent: %d, %d\n", status, cuStreamQuery(nullptr));
     } else if (mode == "unsupported") {
-        CUgraph graph = nullptr;
+        CUipcMemHandle shared{};
         const void* table = nullptr;
         for (int round = 0; round < 2; ++round) {
-            std::printf("%d ", cuGraphCreate(&graph, 0));
-            std::printf("%d ", cuGraphLaunch_ptsz(nullptr, nullptr));
+            std::printf("%d ", cuIpcGetMemHandle(&shared, 0));
+            std::printf("%d ", cuGraphicsMapResources_ptsz(0, nullptr, nullptr));
             std::printf("%d ", cuGetExportTable(&table, nullptr));
         }
     }
