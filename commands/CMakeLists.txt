@@ -22,6 +22,7 @@ target_link_libraries(d4r_report_options PUBLIC d4r_command_line d4r_compare)
 d4r_add_command(d4r-replay
     SOURCES replay_main.cpp replay_arguments.cpp backends.cpp watch.cpp
     USES d4r_report_options d4r_replay d4r_engine d4r_cpu_backend d4r_cuda_backend d4r_hip_backend d4r_vulkan_backend)
+d4r_add_command(d4r-compare SOURCES compare_main.cpp USES d4r_report_options d4r_comparison)
 
 file(GLOB ptx_sources CONFIGURE_DEPENDS ptx_*.cpp)
 d4r_add_command(d4r-ptx SOURCES ${ptx_sources} USES d4r_ptx d4r_output)

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "compare/ci/outline.h"
 #include "formats/files.h"
 #include "formats/output/terminal.h"
 
@@ -22,7 +23,16 @@ bool is_same_file(const std::filesystem::path& one, const std::filesystem::path&
 }  // namespace
 
 ReportOptions::ReportOptions(std::string program) : program_(std::move(program)) {
-    formats_.push_back({"--json", "Write the report as JSON too; with -, in place of the table", compare::json_report});
+    const auto add = [this](const char* option, const char* help, std::string (*convert)(const std::string&)) {
+        formats_.push_back({.option = option, .help = help, .convert = convert});
+    };
+    add("--json",
+        "Write the report as JSON too. This and the next two take - for standard output, in place of the table",
+        [](const std::string& json) { return json; });
+    add("--junit", "Write it as JUnit XML, with a test case for each launch",
+        [](const std::string& json) { return compare::junit_report(compare::outline_of(json)); });
+    add("--markdown", "Write a short summary in Markdown, for a CI job's page",
+        [](const std::string& json) { return compare::markdown_report(compare::outline_of(json)); });
 }
 
 void ReportOptions::declare(Command command) {
@@ -61,9 +71,6 @@ void ReportOptions::refuse_overwriting(std::vector<NamedInput> inputs, const std
 }
 
 int ReportOptions::deliver(std::span<const compare::Report> reports, const std::string& tables) const {
-    const bool shows_tables = !tables.empty() && !uses_standard_output();
-    print(stdout, shows_tables ? tables : "");
-    std::fflush(stdout);
     // An engine's files are known only once its kernels have been compiled.
     std::vector<NamedInput> engine_files;
     for (const compare::Report& report : reports) {
@@ -72,15 +79,48 @@ int ReportOptions::deliver(std::span<const compare::Report> reports, const std::
         }
     }
     refuse_overwriting(engine_files);
-    // Written whatever the verdict, so that an earlier run's pass is never left standing.
+    std::string json;
+    const auto contents_of = [&](const ReportFormat& format) {
+        if (format.convert && json.empty()) {
+            json = compare::json_report(reports);
+        }
+        return format.convert ? format.convert(json) : format.render(reports);
+    };
+    return write_all(contents_of, compare::judge(reports), tables);
+}
+
+int ReportOptions::deliver_json(const std::string& json, const compare::Judgement& judgement,
+                                const std::string& tables) const {
     for (const ReportFormat& format : formats_) {
-        if (format.path == "-") {
-            print(stdout, format.render(reports));
-        } else if (!format.path.empty()) {
-            write_file(format.path, bytes_of(format.render(reports)));
+        if (!format.path.empty() && !format.convert) {
+            fail("{} needs what was compared, which a JSON report does not hold; give it to each shard", format.option);
         }
     }
-    const compare::Judgement judgement = compare::judge(reports);
+    return write_all([&json](const ReportFormat& format) { return format.convert(json); }, judgement, tables);
+}
+
+int ReportOptions::write_all(const std::function<std::string(const ReportFormat&)>& contents_of,
+                             const compare::Judgement& judgement, const std::string& tables) const {
+    const bool shows_tables = !tables.empty() && !uses_standard_output();
+    print(stdout, shows_tables ? tables : "");
+    std::fflush(stdout);
+    // Each is written whatever the verdict, and whatever became of the others, so that no earlier pass is left
+    // standing.
+    std::string problem;
+    for (const ReportFormat& format : formats_) {
+        try {
+            if (format.path == "-") {
+                print(stdout, contents_of(format));
+            } else if (!format.path.empty()) {
+                write_file(format.path, bytes_of(contents_of(format)));
+            }
+        } catch (const Error& error) {
+            problem = problem.empty() ? error.what() : problem;
+        }
+    }
+    if (!problem.empty()) {
+        throw Error(problem);
+    }
     if (judgement.verdict != compare::RunVerdict::error) {
         return judgement.verdict == compare::RunVerdict::pass ? exit_pass : exit_fail;
     }

@@ -15,6 +15,8 @@ struct ReportFormat {
     // If set, it is called once before the comparisons, and only if this report was asked for.
     std::function<compare::Witness()> make_witness;
     std::string path;  // as given; "-" is standard output
+    // In place of `render`, for one that is made from the JSON report. Only those can follow --merge.
+    std::function<std::string(const std::string& json)> convert;
 };
 
 // A file that a command reads, and what to call it: "the archive".
@@ -41,8 +43,13 @@ public:
 
     // Prints the tables and writes the files, and gives the exit status.
     int deliver(std::span<const compare::Report> reports, const std::string& tables) const;
+    // The same for a report that exists only as JSON.
+    int deliver_json(const std::string& json, const compare::Judgement& judgement, const std::string& tables) const;
 
 private:
+    int write_all(const std::function<std::string(const ReportFormat&)>& contents_of,
+                  const compare::Judgement& judgement, const std::string& tables) const;
+
     std::string program_;
     std::vector<ReportFormat> formats_;
     bool all_ = false;

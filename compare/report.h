@@ -38,6 +38,7 @@ struct ResourceResult {
     LaunchVerdict verdict = LaunchVerdict::identical;
     std::optional<Difference> difference;  // unless it is identical
     bool is_zero_output = false;           // the reference holds only zeros, where one of the sides wrote
+    ResourceId other{};                    // where nothing is replayed: its partner
 
     bool reference_wrote() const { return use.before != use.after; }
 };

@@ -48,6 +48,14 @@ struct ArchiveReader::State {
         return std::nullopt;
     }
 
+    std::uint64_t offset_of_chunk(ChunkId id) const {
+        const auto offset = chunk_offset(id);
+        if (!offset) {
+            fail("chunk {:016x}{:016x} is not in the archive", id.high, id.low);
+        }
+        return *offset;
+    }
+
     archive::RecordFile file;
     archive::Index index;
     archive::CodecPool codecs;
@@ -226,17 +234,18 @@ void ArchiveReader::read_chunk(ChunkId id, MutableByteView bytes) const {
         fill_constant(id, bytes);
         return;
     }
-    const auto offset = state_->chunk_offset(id);
-    if (!offset) {
-        fail("chunk {:016x}{:016x} is not in the archive", id.high, id.low);
-    }
+    const std::uint64_t offset = state_->offset_of_chunk(id);
     const archive::CodecPool::Loan codec(state_->codecs);
-    state_->file.read_record(*offset, RecordType::chunk, codec->payload());
+    state_->file.read_record(offset, RecordType::chunk, codec->payload());
     try {
         codec->unpack(codec->payload(), id, bytes);
     } catch (const Error& error) {
-        fail("the record at byte {}: {}", *offset, error.what());
+        fail("the record at byte {}: {}", offset, error.what());
     }
+}
+
+Bytes ArchiveReader::stored_chunk(ChunkId id) const {
+    return state_->file.read_record(state_->offset_of_chunk(id), RecordType::chunk);
 }
 
 Bytes ArchiveReader::read(const Content& content) const {

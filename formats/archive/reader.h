@@ -61,6 +61,9 @@ public:
     bool has_chunk(ChunkId id) const;
     // `bytes` must have the chunk's size.
     void read_chunk(ChunkId id, MutableByteView bytes) const;
+    // The payload of a chunk's record, still packed: its checksum is verified, but not its digest. Not for constant
+    // ids.
+    Bytes stored_chunk(ChunkId id) const;
     // For contents that fit in memory, such as a module's image.
     Bytes read(const Content& content) const;
 

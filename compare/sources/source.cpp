@@ -1,0 +1,251 @@
+// The two kinds of source, archives and files, and how a path is recognised.
+#include "compare/sources/source.h"
+
+#include <algorithm>
+#include <fstream>
+#include <mutex>
+
+#include "formats/archive/container.h"
+#include "formats/dumps/frames.h"
+#include "formats/dumps/import.h"
+#include "formats/dumps/launch_dumps.h"
+#include "formats/files.h"
+#include "formats/files/npy.h"
+#include "formats/missing_states.h"
+#include "formats/process.h"
+
+namespace d4r::compare {
+namespace {
+
+// Its tree is read only if it is needed, which it is not where both sides have one root.
+class ArchivedState : public State {
+public:
+    ArchivedState(const ArchiveReader& archive, const Content& content) : archive_(archive), content_(content) {}
+
+    std::uint64_t size() const override { return content_.size; }
+
+    ChunkId id(std::uint64_t chunk) const override {
+        const std::lock_guard lock(mutex_);
+        if (chunks_.empty()) {
+            chunks_ = archive_.chunks_of(content_);
+        }
+        return chunks_.at(chunk);
+    }
+
+    ByteView view(std::uint64_t chunk, Buffer& buffer) const override {
+        const ChunkId wanted = id(chunk);
+        const MutableByteView bytes = MutableByteView(buffer).first(chunk_size(content_.size, chunk));
+        archive_.read_chunk(wanted, bytes);
+        return bytes;
+    }
+
+private:
+    const ArchiveReader& archive_;
+    Content content_;
+    mutable std::mutex mutex_;
+    mutable std::vector<ChunkId> chunks_;
+};
+
+class ArchiveSource : public Source {
+public:
+    explicit ArchiveSource(std::shared_ptr<const ArchiveReader> archive)
+        : archive_(std::move(archive)), entries_(archive_->launches()) {
+        provenance = archive_->provenance();
+        gaps = archive_->gaps();
+        for (const LaunchEntry& entry : entries_) {
+            launches.push_back({entry.index, entry.frame, archive_->launch(entry).kernel});
+        }
+    }
+
+    const ArchiveReader* archive() const override { return archive_.get(); }
+
+    LoadedLaunch load(std::size_t position) const override {
+        const Launch launch = archive_->launch(entries_.at(position));
+        if (launch.lean) {
+            fail("it is lean, and holds digests in place of results; d4r-archive expand computes them");
+        }
+        LoadedLaunch loaded{launch.flaws};
+        std::erase_if(loaded.flaws, concerns_only_inputs);
+        for (const ResourceUse& use : launch.resources) {
+            const Resource resource = archive_->resource(use.resource);
+            const auto state = [&](const Content& content, StateMoment moment) -> std::shared_ptr<const State> {
+                if (lacks_state(launch, use.resource, moment)) {
+                    return nullptr;
+                }
+                const bool is_image = resource.kind == ResourceKind::array;
+                if (content.size != resource.size || (is_image && resource.shape.byte_size() != resource.size)) {
+                    fail("the sizes of resource {} and its states disagree", raw(resource.id));
+                }
+                return std::make_shared<ArchivedState>(*archive_, content);
+            };
+            loaded.resources.push_back(
+                {resource, use, state(use.before, StateMoment::before), state(use.after, StateMoment::after)});
+        }
+        return loaded;
+    }
+
+private:
+    std::shared_ptr<const ArchiveReader> archive_;
+    std::vector<LaunchEntry> entries_;
+};
+
+LoadedResource loaded_bytes(Bytes bytes, std::size_t position) {
+    const ResourceId id{position + 1};
+    const std::uint64_t size = bytes.size();
+    return {.resource = {.id = id, .size = size},
+            .use = {.resource = id, .after = {.size = size}},
+            .after = std::make_shared<HeldState>(std::move(bytes))};
+}
+
+LoadedResource loaded_picture(Picture picture, std::size_t position) {
+    LoadedResource loaded = loaded_bytes(std::move(picture.texels), position);
+    loaded.resource.kind = ResourceKind::array;
+    loaded.resource.shape = picture.shape;
+    loaded.alpha_is_padding = picture.alpha_is_padding;
+    return loaded;
+}
+
+// An array is an image if it has the shape of one, and a type that an image can hold without rounding.
+LoadedResource loaded_array(NpyArray array) {
+    const std::vector<std::uint64_t> shape = array.shape;
+    const bool has_image_shape = shape.size() == 2 || (shape.size() == 3 && shape[2] <= 4);
+    const bool has_image_type =
+        (array.type.kind == 'f' && array.type.bytes <= 4) || (array.type.kind == 'u' && array.type.bytes <= 2);
+    if (has_image_shape && has_image_type) {
+        return loaded_picture(picture_of(std::move(array)), 0);
+    }
+    const std::string type = text("{}{}", array.type.kind == 'b' ? 'u' : array.type.kind, 8 * array.type.bytes);
+    LoadedResource loaded = loaded_bytes(std::move(array.data), 0);
+    loaded.type = element_type_named(type);
+    std::string extents;
+    for (const std::uint64_t extent : shape) {
+        extents += text("{}{}", extents.empty() ? "" : ", ", extent);
+    }
+    loaded.array_shape = text("{}[{}]", type, extents);
+    return loaded;
+}
+
+class FileSource : public Source {
+public:
+    FileSource(const std::filesystem::path& path, const RawLayout& layout) {
+        launches.push_back({1, 1, path.filename().string()});
+        const std::string extension = path.extension().string();
+        const bool is_raw_image =
+            layout.width != 0 || layout.texel || (!extension.empty() && texel_format_named(extension.substr(1)));
+        const PictureFile kind = picture_file_of(path);
+        if (kind == PictureFile::npy) {
+            const Bytes file = read_file(path);
+            try {
+                loaded_ = loaded_array(decode_npy(file));
+            } catch (const Error& error) {
+                fail("{}: {}", path.string(), error.what());
+            }
+        } else if (kind != PictureFile::raw || is_raw_image) {
+            loaded_ = loaded_picture(read_picture(path, layout), 0);
+        } else {
+            loaded_ = loaded_bytes(read_file(path), 0);
+        }
+        if (loaded_.resource.size == 0) {
+            fail("{} is empty", path.string());
+        }
+    }
+
+    LoadedLaunch load(std::size_t /*position*/) const override { return {{}, {loaded_}}; }
+
+private:
+    LoadedResource loaded_;
+};
+
+// Its kernels are named as in an archive that was imported from it.
+class FrameSource : public Source {
+public:
+    FrameSource(std::vector<dumps::FrameFile> frames, const RawLayout& layout)
+        : frames_(std::move(frames)), layout_(layout) {
+        for (const dumps::FrameFile& frame : frames_) {
+            launches.push_back({launches.size() + 1, frame.frame, "frame:" + frame.series});
+            files.push_back(frame.path);
+        }
+    }
+
+    LoadedLaunch load(std::size_t position) const override {
+        return {{}, {loaded_picture(dumps::read_frame(frames_.at(position), layout_), position)}};
+    }
+
+private:
+    std::vector<dumps::FrameFile> frames_;
+    RawLayout layout_;
+};
+
+std::unique_ptr<Source> imported_source(const std::filesystem::path& path, const RawLayout& layout,
+                                        const ProgressCallback& progress) {
+    // The reader keeps the file open, so it can go at once, and nothing is left if the comparison is interrupted.
+    const ScratchFolder scratch;
+    dumps::ImportRequest request{.sources = {path}, .output = scratch / "imported.d4r", .layout = layout};
+    if (progress) {
+        request.progress = progress;
+    }
+#if __has_include("formats/dumps/import_target.h")
+    dumps::import_dumps(request);
+#else
+    fail("{}: this build cannot import dumps", path.string());
+#endif
+    return archive_source(std::make_shared<ArchiveReader>(request.output), path.string());
+}
+
+std::unique_ptr<Source> unnamed_source(const std::filesystem::path& path, const RawLayout& layout,
+                                       const ProgressCallback& progress) {
+    std::error_code problem;
+    const bool exists = std::filesystem::exists(path, problem);
+    if (exists && !std::filesystem::is_directory(path, problem)) {
+        return std::make_unique<FileSource>(path, layout);
+    }
+    if (exists) {
+        if (const dumps::DumpedCapture dumped = dumps::find_launch_dumps({path});
+            !dumped.launches.empty() || !dumped.problems.empty()) {
+            return imported_source(path, layout, progress);
+        }
+    }
+    const std::filesystem::path folder = path.has_parent_path() ? path.parent_path() : ".";
+    dumps::FrameFolder frames;
+    if (exists || std::filesystem::is_directory(folder, problem)) {
+        frames = dumps::find_frames(path);
+    }
+    if (frames.files.empty()) {
+        fail("{}: {}", path.string(), exists ? "it holds neither d4r's dumps nor frames" : "no such file or folder");
+    }
+    return std::make_unique<FrameSource>(std::move(frames.files), layout);
+}
+
+}  // namespace
+
+bool is_archive(const std::filesystem::path& path) {
+    if (std::error_code problem; !std::filesystem::is_regular_file(path, problem)) {
+        return false;
+    }
+    std::string start(sizeof(std::uint64_t), '\0');
+    std::ifstream(path, std::ios::binary).read(start.data(), static_cast<std::streamsize>(start.size()));
+    return characters_of(archive::file_header()).starts_with(start) || path.extension() == ".d4r" ||
+           path.extension() == ".D4R";
+}
+
+std::unique_ptr<Source> archive_source(std::shared_ptr<const ArchiveReader> archive, const std::string& name) {
+    auto source = std::make_unique<ArchiveSource>(std::move(archive));
+    source->name = name;
+    return source;
+}
+
+std::unique_ptr<Source> open_source(const std::filesystem::path& path, const RawLayout& layout,
+                                    const ProgressCallback& progress) {
+    if (!is_archive(path)) {
+        std::unique_ptr<Source> source = unnamed_source(path, layout, progress);
+        source->name = path.string();
+        return source;
+    }
+    try {
+        return archive_source(std::make_shared<ArchiveReader>(path), path.string());
+    } catch (const Error& error) {
+        fail("{}: {}", path.string(), error.what());
+    }
+}
+
+}  // namespace d4r::compare
