@@ -13,7 +13,15 @@ endfunction()
 d4r_add_command(d4r-capture SOURCES capture_main.cpp USES d4r_capture)
 add_dependencies(d4r-capture d4r_interposer)
 
-d4r_add_command(d4r-archive SOURCES archive_main.cpp USES d4r_engine d4r_output)
+# Where a lean archive's results are computed again, for every command that reads states.
+add_library(d4r_regeneration_options STATIC lean_replay.cpp regeneration_options.cpp)
+target_link_libraries(d4r_regeneration_options PUBLIC d4r_command_line d4r_regenerate d4r_cpu_backend d4r_cuda_backend)
+
+file(GLOB archive_sources CONFIGURE_DEPENDS archive_*.cpp)
+d4r_add_command(d4r-archive SOURCES ${archive_sources} USES d4r_regeneration_options d4r_engine d4r_output)
+# These files are small, and their headers are not.
+set_target_properties(d4r-archive PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_compile_options(d4r-archive PRIVATE -O0)
 
 # The gates and reports that d4r-replay and d4r-compare share.
 add_library(d4r_report_options STATIC gate_options.cpp report_options.cpp)
@@ -22,6 +30,7 @@ target_link_libraries(d4r_report_options PUBLIC d4r_command_line d4r_compare)
 d4r_add_command(d4r-replay
     SOURCES replay_main.cpp replay_arguments.cpp backends.cpp watch.cpp
     USES d4r_report_options d4r_replay d4r_engine d4r_cpu_backend d4r_cuda_backend d4r_hip_backend d4r_vulkan_backend)
+target_link_libraries(d4r-replay PRIVATE d4r_regeneration_options)
 d4r_add_command(d4r-compare SOURCES compare_main.cpp USES d4r_report_options d4r_comparison)
 
 file(GLOB ptx_sources CONFIGURE_DEPENDS ptx_*.cpp)

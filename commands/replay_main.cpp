@@ -1,4 +1,5 @@
 // d4r-replay: replays an archive, and says whether the results are the recorded ones.
+#include "commands/lean_replay.h"
 #include "commands/replay_arguments.h"
 #include "commands/watch.h"
 #include "formats/names.h"
@@ -22,7 +23,8 @@ Examples:
   d4r-replay run.d4r --engine engine.json --require-native --chained
   d4r-replay day.d4r night.d4r --engine new.json --baseline old.json)";
 
-std::vector<compare::Report> replay_each(const ReplayArguments& arguments, replay::ReplayOptions options) {
+std::vector<compare::Report> replay_each(const ReplayArguments& arguments, replay::ReplayOptions options,
+                                         LeanReplay& lean) {
     const std::vector<std::string>& archives = arguments.archives;
     options.witness = arguments.reports.witness();
     Progress progress;
@@ -36,7 +38,7 @@ std::vector<compare::Report> replay_each(const ReplayArguments& arguments, repla
         options.announce = [speaks = options.fallbacks.size() > 1 && reports.empty()](const std::string& line) {
             print(stderr, speaks ? text("d4r-replay: {}\n", printable(line)) : "");
         };
-        reports.push_back(replay::replay(options));
+        reports.push_back(lean.replay(options));
         progress.clear();
         for (const std::unique_ptr<ReplayFeature>& feature : arguments.features) {
             feature->finish(options, reports.back());
@@ -93,19 +95,19 @@ int run_scaffold(const ReplayArguments& arguments) {
     return exit_pass;
 }
 
-int run_replay(const ReplayArguments& arguments) {
+int run_replay(const ReplayArguments& arguments, LeanReplay& lean) {
     if (!arguments.scaffold.empty()) {
         return run_scaffold(arguments);
     }
     const replay::ReplayOptions options = replay_options_from(arguments);
     if (!arguments.watch) {
-        return show(arguments, replay_each(arguments, options));
+        return show(arguments, replay_each(arguments, options, lean));
     }
     Watch watch;
     watch.add(options.engine);
     watch.add(arguments.baseline);
     while (true) {
-        const std::vector<compare::Report> reports = replay_each(arguments, options);
+        const std::vector<compare::Report> reports = replay_each(arguments, options, lean);
         for (const compare::Report& report : reports) {
             for (const std::string& file : report.engine_files) {
                 watch.add(file);
@@ -129,5 +131,7 @@ int main(int argument_count, char** arguments) {
     d4r::ReplayArguments parsed;
     parsed.options.restart = d4r::replay::restarter(arguments);
     d4r::declare_replay_arguments(line.command(), parsed);
-    return line.run(argument_count, arguments, [&parsed] { return d4r::run_replay(parsed); });
+    d4r::LeanReplay lean;
+    lean.declare(line.command());
+    return line.run(argument_count, arguments, [&] { return d4r::run_replay(parsed, lean); });
 }

@@ -5,7 +5,7 @@ set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS D4R_VERSI
 set_source_files_properties(text.cpp version.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # What only the commands need, kept out of the libraries that load into other programs.
-d4r_add_library(d4r_output FOLDERS output inspect USES d4r_formats)
+d4r_add_library(d4r_output FOLDERS output inspect USES d4r_files)
 target_link_libraries(d4r_output PRIVATE nlohmann_json::nlohmann_json)
 set_source_files_properties(output/json.cpp PROPERTIES COMPILE_OPTIONS -Og SKIP_UNITY_BUILD_INCLUSION ON)
 
@@ -15,5 +15,6 @@ set_source_files_properties(module/code_object.cpp PROPERTIES COMPILE_OPTIONS -O
 # Other programs' files: pictures, arrays and d4r's dumps.
 d4r_add_library(d4r_files FOLDERS files dumps USES d4r_formats)
 target_link_libraries(d4r_files PRIVATE d4r::png d4r::tinyexr)
+set_target_properties(d4r_files PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 set_source_files_properties(files/tinyexr.cpp PROPERTIES
     COMPILE_OPTIONS "-O1;-w" SKIP_UNITY_BUILD_INCLUSION ON)

@@ -1,6 +1,8 @@
 // Reads and checks the launches' records.
 #include "replay/excerpt.h"
 
+#include "formats/archive/lean_archive.h"
+#include "formats/missing_states.h"
 #include "replay/backend.h"
 
 namespace d4r::replay {
@@ -10,6 +12,11 @@ namespace {
 std::vector<Resource> resources_to_replay(const ArchiveReader& archive, const Launch& launch, bool allow_flawed) {
     if (launch.flaws.empty()) {
         return archive.checked_resources(launch);
+    }
+    for (const Flaw& flaw : launch.flaws) {
+        if (is_regeneration_flaw(flaw)) {
+            throw Error(flaw.reason);
+        }
     }
     if (launch.module == ModuleId{}) {
         throw Refusal("its module was not recorded");
@@ -38,6 +45,16 @@ Excerpt::Excerpt(const ArchiveReader& archive, std::span<const LaunchEntry> sele
                 resources.push_back({std::move(reached[index]), use});
             }
             resources[place->second].use.after = use.after;
+        }
+    }
+}
+
+void Excerpt::require_results() const {
+    for (const Launch& launch : launches) {
+        for (const ResourceUse& use : launch.resources) {
+            if (lacks_state(launch, use.resource, StateMoment::after)) {
+                throw Refusal("its results were not recorded; --reference cpu or cuda computes them");
+            }
         }
     }
 }

@@ -19,6 +19,8 @@ struct Excerpt {
 
     // Null if no launch reaches it.
     const Reached* find(ResourceId resource) const;
+    // Throws Refusal if a launch's results are not known, as in some imported dumps.
+    void require_results() const;
 
     std::vector<LaunchEntry> entries;
     std::vector<Launch> launches;

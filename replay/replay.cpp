@@ -108,7 +108,6 @@ public:
         }
     }
 
-private:
     void plan_stages() {
         if (options_.reference_kind == ReferenceKind::archive) {
             try {
@@ -137,6 +136,7 @@ private:
         keep_shard(setup_, report_);
     }
 
+private:
     cpu::Numerics numerics() const { return options_.numerics.value_or(numerics_for(report_.recording)); }
 
     bool may_restart() const { return options_.restart && !has_started_; }
@@ -344,6 +344,25 @@ compare::Report replay(const ReplayOptions& options) {
         report.failure = opened ? error.what() : text("{}: {}", options.archive, error.what());
     }
     return report;
+}
+
+Selection selection_of_shard(const ReplayOptions& options, compare::Report& report) {
+    Setup setup(options);
+    Supervisor(setup, report).plan_stages();
+    // A shard's stages are consecutive. One with none selects a launch that no archive has.
+    std::uint64_t first = UINT64_MAX;
+    std::uint64_t last = UINT64_MAX;
+    if (!setup.stages.empty()) {
+        first = setup.schedule.launches[setup.stages.front().first].index;
+        last = setup.schedule.launches[setup.stages.back().first + setup.stages.back().count - 1].index;
+    }
+    std::string list;
+    for (const NumberRanges::Range range : options.selection.launches.ranges()) {
+        if (range.first <= last && range.last >= first) {
+            list += text("{}-{},", std::max(range.first, first), std::min(range.last, last));
+        }
+    }
+    return {options.selection.frames, {text("{}{}", list, last), "--shard"}, options.selection.kernel};
 }
 
 cpu::Numerics numerics_for(const Provenance& recording) {

@@ -1,10 +1,7 @@
 // -o: writes a replayed run as an archive of its own.
 #pragma once
 
-#include <set>
-#include <unordered_map>
-
-#include "formats/archive/writer.h"
+#include "formats/archive/copier.h"
 #include "replay/chain.h"
 
 namespace d4r::replay {
@@ -23,12 +20,9 @@ Flaw flaw_of_run(std::uint64_t first, std::uint64_t last);
 class ReplayedArchive {
 public:
     ReplayedArchive(const std::filesystem::path& path, const ArchiveReader& source, const Provenance& provenance);
-    ~ReplayedArchive();
-    ReplayedArchive(const ReplayedArchive&) = delete;
-    ReplayedArchive& operator=(const ReplayedArchive&) = delete;
 
     // Each chunk that the source lacks must come before the first change that names it.
-    void add_chunk(ByteView bytes);
+    void add_chunk(ByteView bytes) { copier_.add_chunk(bytes); }
     // The launches of one plan.
     void add(std::span<const LaunchEntry> entries, std::span<const StateChange> changes);
     void add(const StageDump& dump) { writer_.write(dump); }
@@ -37,20 +31,10 @@ public:
     void finish();
 
 private:
-    void catch_up(const LaunchEntry& next);
-    void declare(ModuleId module);
-    void declare(ResourceId resource);
-    Content store(std::vector<ChunkId> chunks, std::uint64_t size, std::uint32_t element_bytes);
-
-    std::filesystem::path path_;
-    std::filesystem::path partial_path_;
+    PendingFile file_;
     const ArchiveReader& source_;
-    Events events_;
     ArchiveWriter writer_;
-    std::uint64_t offset_ = UINT64_MAX;
-    std::set<ModuleId> modules_;
-    std::map<ResourceId, Resource> resources_;
-    std::unordered_map<ChunkId, ChunkId, ChunkIdHash> stored_;
+    ArchiveCopier copier_;
 };
 
 }  // namespace d4r::replay

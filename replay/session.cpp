@@ -40,6 +40,7 @@ Excerpt counterpart_in(const ArchiveReader& other, const Excerpt& whole, bool al
         fail("it lacks this launch");
     }
     Excerpt counterpart(other, entries, true);
+    counterpart.require_results();
     for (std::size_t index = 0; index < entries.size(); ++index) {
         const Launch& launch = counterpart.launches[index];
         if (launch.kernel != whole.launches[index].kernel) {
@@ -221,6 +222,7 @@ Session::Transitions Session::expected_of(const Excerpt& whole, std::span<const 
     }
     Transitions expected;
     if (reference_jobs.empty()) {
+        whole.require_results();
         for (const auto& [resource, use] : whole.resources) {
             expected.emplace(resource.id, Transition{states_.of(use.before), states_.of(use.after)});
         }

@@ -12,4 +12,8 @@ compare::Shard parse_shard(std::string_view value);
 // in runs of about equal length. A chain is not cut: it goes to the shard whose turn it is among the archives.
 void keep_shard(Setup& setup, compare::Report& report);
 
+// Plans the replay and runs nothing: the launches that its shard would take. Notes the job in the report, and throws
+// Error for what would stop the replay.
+Selection selection_of_shard(const ReplayOptions& options, compare::Report& report);
+
 }  // namespace d4r::replay

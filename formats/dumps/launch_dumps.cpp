@@ -194,12 +194,15 @@ private:
         DumpedLaunch launch{.folder = folder};
         std::error_code ignored;
         const std::string name = fs::canonical(folder, ignored).filename().string();
-        if (Scanner scanner{name}; !scanner.literal("replay-") || !scanner.number(launch.sequence)) {
-            launch.sequence = launches_.size() + 1;  // a directory that someone renamed
+        Scanner scanner{name};
+        const bool has_own_name = scanner.literal("replay-") && scanner.number(launch.sequence) && scanner.literal("-");
+        if (!has_own_name) {
+            launch.sequence = launches_.size() + 1;
         }
         ManifestReader(launch).read(characters_of(read_file(folder / "manifest.txt")));
         capture_.counts_per_kernel |= is_folder(folder / "gpu-output");
-        const std::pair key(launch.sequence, launch.kernel);
+        // The dump files spell the kernel as the directory does, which may be shorter than the manifest's.
+        const std::pair key(launch.sequence, has_own_name ? std::string(scanner.rest) : launch.kernel);
         if (!launches_.emplace(key, std::move(launch)).second) {
             fail("another directory also holds launch {} of {}", key.first, key.second);
         }

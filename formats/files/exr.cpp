@@ -185,6 +185,7 @@ Picture decode_exr(ByteView file) {
                             static_cast<std::uint32_t>(std::bit_ceil(channels.size()))};
     Picture picture{picture_shape(width, height, texel), {}, channels.size() == 3};
     if (LoadEXRImageFromMemory(&exr.image, &exr.header, memory, file.size(), &message) != TINYEXR_SUCCESS) {
+        InitEXRImage(&exr.image);  // TinyEXR has freed it, but leaves the pointers
         fail_with_exr_message(unreadable, message);
     }
     picture.texels.resize(picture.shape.byte_size());

@@ -3,7 +3,8 @@
 
 #include <functional>
 
-#include "formats/archive/reader.h"
+#include "formats/files/content_file.h"
+#include "formats/inspect/state_files.h"
 
 namespace d4r::inspect {
 
@@ -12,16 +13,12 @@ struct ExtractParts {
     bool buffers = false;
     bool images = false;
     bool modules = false;
-};
-
-struct Extracted {
-    std::uint64_t files = 0;
-    std::uint64_t bytes = 0;
+    StateFormats formats;
 };
 
 // Makes the folder if need be. Every path is built from numbers and file_name_part(), so none can lead out of it.
-Extracted extract(const ArchiveReader& archive, std::span<const LaunchEntry> launches, ExtractParts parts,
-                  const std::filesystem::path& folder,
-                  const std::function<void(std::uint64_t done, std::uint64_t total)>& progress);
+FileTotals extract(const ArchiveReader& archive, std::span<const LaunchEntry> launches, const ExtractParts& parts,
+                   const std::filesystem::path& folder,
+                   const std::function<void(std::uint64_t done, std::uint64_t total)>& progress);
 
 }  // namespace d4r::inspect

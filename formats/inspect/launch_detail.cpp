@@ -126,6 +126,11 @@ std::string launch_text(const ArchiveReader& archive, const Launch& launch) {
     for (const Setting& attribute : launch.function_attributes) {
         output += text("  function attribute {}: {}\n", attribute.id, attribute.value);
     }
+    if (launch.lean) {
+        const std::string& reason = launch.lean->kept_because;
+        output += text("  lean, since the full state at launch {}; its results are {}\n", launch.lean->full_state,
+                       reason.empty() ? "digests" : "kept: " + printable(reason));
+    }
     for (const Flaw& flaw : launch.flaws) {
         output += text("  {}: {}\n", name_of(flaw.kind), printable(flaw.reason));
     }
@@ -180,6 +185,10 @@ Json launch_json(const ArchiveReader& archive, const Launch& launch,
                  }
                  return item;
              }));
+    if (launch.lean) {
+        json.set("lean",
+                 Json::object({{"full_state", launch.lean->full_state}, {"kept_because", launch.lean->kept_because}}));
+    }
     json.set("objects", Json::array_of(launch.objects, object_json));
     json.set("flaws", Json::array_of(launch.flaws, [](const Flaw& flaw) { return json_of(flaw); }));
     return json;

@@ -54,6 +54,13 @@ std::string overview_text(const std::string& path, const ArchiveReader& archive,
     line("holds", text("{}, {}", counted(archive.modules().size(), "module"), counted(summary.resources, "resource")));
     line("size", text("{} for {} of states before and after launches", byte_count_text(archive.file_bytes()),
                       byte_count_text(summary.state_bytes)));
+    if (summary.lean_launches != 0) {
+        line("lean", text("results are digests, which replay regenerates from the nearest of {}",
+                          counted(summary.full_states, "full state")));
+    }
+    for (const auto& [reason, launches] : summary.kept_launches) {
+        line("kept", text("the results of {} in full: {}", counted(launches, "launch", "launches"), reason));
+    }
     for (const std::string& gap : summary.gaps) {
         line("gap", gap);
     }
@@ -99,6 +106,7 @@ std::string launch_table(const ArchiveReader& archive, const std::vector<LaunchE
 
 Summary::Summary(const ArchiveReader& archive) : gaps(archive.gaps()) {
     std::set<std::uint64_t> frame_numbers;
+    std::set<std::uint64_t> full_state_starts;
     std::set<ResourceId> resource_ids;
     std::map<std::string, std::size_t> kernel_places;
     std::map<std::pair<FlawKind, std::string>, std::size_t> flaw_places;
@@ -121,6 +129,13 @@ Summary::Summary(const ArchiveReader& archive) : gaps(archive.gaps()) {
             resource_ids.insert(use.resource);
             state_bytes += use.before.size + use.after.size;
         }
+        if (launch.lean) {
+            ++lean_launches;
+            full_state_starts.insert(launch.lean->full_state);
+            if (!launch.lean->kept_because.empty()) {
+                ++kept_launches[launch.lean->kept_because];
+            }
+        }
         bool incomplete = false;
         for (const Flaw& flaw : launch.flaws) {
             const std::size_t place = flaw_places.try_emplace({flaw.kind, flaw.reason}, flaws.size()).first->second;
@@ -134,6 +149,7 @@ Summary::Summary(const ArchiveReader& archive) : gaps(archive.gaps()) {
         incomplete_launches += incomplete ? 1 : 0;
     }
     frames = frame_numbers.size();
+    full_states = full_state_starts.size();
     resources = resource_ids.size();
     if (frames != 0) {
         first_frame = *frame_numbers.begin();
@@ -174,12 +190,18 @@ std::string info_json(const std::string& path, const ArchiveReader& archive,
         json.set("launches", flawed.launches);
         return json;
     };
+    const auto kept_json = [](const auto& kept) {
+        return Json::object({{"reason", kept.first}, {"launches", kept.second}});
+    };
     const Json head = Json::object({{"schema", 1},
                                     {"archive", path},
                                     {"frames", summary.frames},
                                     {"launches", summary.launches},
                                     {"complete", summary.shortcomings().empty()},
                                     {"finished", archive.is_finished()},
+                                    {"lean", summary.lean_launches != 0},
+                                    {"full_states", summary.full_states},
+                                    {"kept", Json::array_of(summary.kept_launches, kept_json)},
                                     {"first_frame", summary.first_frame},
                                     {"last_frame", summary.last_frame},
                                     {"modules", archive.modules().size()},

@@ -1,6 +1,7 @@
 // What an archive holds, for people and for programs. No buffer contents are read.
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "formats/archive/reader.h"
@@ -30,6 +31,9 @@ struct Summary {
     std::uint64_t launches = 0;
     std::uint64_t flawed_launches = 0;
     std::uint64_t incomplete_launches = 0;
+    std::uint64_t lean_launches = 0;
+    std::uint64_t full_states = 0;                       // of a lean archive
+    std::map<std::string, std::uint64_t> kept_launches;  // lean ones whose results are stored, by the reason
     std::uint64_t resources = 0;
     std::uint64_t state_bytes = 0;  // of every launch's resources, before and after
     std::vector<Kernel> kernels;    // in order of first use

@@ -1,0 +1,71 @@
+// d4r-archive extract: writes launches out as plain files.
+#include <algorithm>
+
+#include "commands/archive_command.h"
+#include "formats/inspect/extract.h"
+
+namespace d4r {
+namespace {
+
+constexpr const char* extract_footer =
+    R"(Without --arguments, --buffers, --images or --modules it writes all four. Each launch
+gets a folder, whose launch.json describes its resources and names their files.
+
+Examples:
+  d4r-archive extract run.d4r --frames 3 --kernel encode -o dump
+  d4r-archive extract run.d4r --kernel sharpen --images --image-format exr -o pictures
+  d4r-archive extract run.d4r --launch 12 --buffers --buffer-type e4m3 -o tensors
+  d4r-archive extract run.d4r --modules -o code)";
+
+class ExtractCommand : public ArchiveCommand {
+public:
+    Command declare(Command parent) override {
+        Command command = subcommand(parent, "extract", "Writes argument blocks, buffers, images and modules as files",
+                                     extract_footer);
+        command.option("-o,--output", "FOLDER", folder_, "Where to write");
+        command.selection(selection_);
+        command.flag("--arguments", parts_.arguments, "Write argument blocks");
+        command.flag("--buffers", parts_.buffers, "Write buffers and module globals, before and after");
+        command.flag("--images", parts_.images, "Write images, before and after");
+        command.flag("--modules", parts_.modules, "Write modules and their PTX");
+        command.choice("--image-format", inspect::picture_file_names(), image_format_,
+                       "The kind of file for images. A PNG clips floats to [0, 1]; the others keep every value");
+        command.choice("--buffer-type", inspect::buffer_type_names(), parts_.formats.buffer_type,
+                       "Write buffers as .npy arrays of this type; e4m3, e5m2 and bf16 become f32");
+        regeneration.declare(command);
+        return command;
+    }
+
+    int run() override {
+        if (!parts_.arguments && !parts_.buffers && !parts_.images && !parts_.modules) {
+            parts_.arguments = parts_.buffers = parts_.images = parts_.modules = true;
+        }
+        const std::vector<std::string>& names = inspect::picture_file_names();
+        parts_.formats.images = static_cast<PictureFile>(std::ranges::find(names, image_format_) - names.begin());
+        const SelectedLaunches selected(*this, selection_, parts_.buffers || parts_.images);
+        Progress progress;
+        const FileTotals totals =
+            inspect::extract(selected.archive, selected.launches, parts_, folder_, shown_on(progress, "launches"));
+        progress.clear();
+        for (const std::string& gap : selected.archive.gaps()) {
+            say(text("the archive is incomplete: {}", gap));
+        }
+        say(text("wrote {} ({}) from {} to {}", counted(totals.files, "file"), byte_count_text(totals.bytes),
+                 counted(selected.launches.size(), "launch", "launches"), folder_));
+        return selected.status();
+    }
+
+private:
+    Selection selection_;
+    std::string folder_ = "extracted";
+    std::string image_format_ = "raw";
+    inspect::ExtractParts parts_;
+};
+
+}  // namespace
+
+std::unique_ptr<ArchiveCommand> make_extract_command() {
+    return std::make_unique<ExtractCommand>();
+}
+
+}  // namespace d4r

@@ -1,0 +1,76 @@
+// Writing one archive from another: a file that appears only when it is whole, and the records around a launch.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+#include <unordered_map>
+
+#include "formats/archive/reader.h"
+#include "formats/archive/writer.h"
+
+namespace d4r {
+
+// Called as long work goes on.
+using ProgressListener = std::function<void(std::uint64_t done, std::uint64_t total)>;
+
+// A file beside the one that the user named, which takes that one's place in keep() and otherwise disappears.
+class PendingFile {
+public:
+    // Throws Error if the path names something other than a regular file. A link is followed, and stays.
+    explicit PendingFile(const std::filesystem::path& path);
+    ~PendingFile();
+    PendingFile(const PendingFile&) = delete;
+    PendingFile& operator=(const PendingFile&) = delete;
+
+    // Where to write.
+    const std::filesystem::path& path() const { return partial_path_; }
+    void keep();
+
+private:
+    std::filesystem::path final_path_;
+    std::filesystem::path partial_path_;
+};
+
+// The hint that ArchiveWriter::store() takes.
+std::uint32_t element_bytes_of(const Resource& resource);
+
+// Its threads end with each call, so the process may fork in between.
+class ArchiveCopier {
+public:
+    using ChunkSource = std::function<void(std::uint64_t index, MutableByteView bytes)>;
+
+    ArchiveCopier(const ArchiveReader& source, ArchiveWriter& writer);
+
+    // Stores a content. `read` is asked, on any thread, for the chunks that are new; by default the source is.
+    Content store(std::vector<ChunkId> chunks, std::uint64_t size, std::uint32_t element_bytes,
+                  const ChunkSource& read = {});
+    Content copy(const Content& content, std::uint32_t element_bytes);
+    // A chunk that the source lacks, for a later store().
+    void add_chunk(ByteView bytes);
+
+    // Writes a launch whose states have been stored, in the place of the source's `entry`. Before it go its module and
+    // resources, and the transfers and releases since the last launch that was written.
+    void write(const LaunchEntry& entry, const Launch& launch);
+    // The same for a launch as it is, with its states and stage dumps.
+    void copy_launch(const LaunchEntry& entry);
+    // Keeps a launch's place, with no code and no states.
+    void write_hollow(const LaunchEntry& entry, Launch launch, Flaw why);
+    void copy_gaps();
+
+private:
+    void catch_up(const LaunchEntry& next);
+    void declare(ModuleId module);
+    void declare(ResourceId resource);
+
+    const ArchiveReader& source_;
+    ArchiveWriter& writer_;
+    std::map<std::uint64_t, Transfer> transfers_;  // by offset
+    std::map<std::uint64_t, ResourceId> releases_;
+    std::uint64_t offset_ = UINT64_MAX;
+    std::set<ModuleId> modules_{ModuleId{}};
+    std::set<ResourceId> resources_;
+    std::unordered_map<ChunkId, ChunkId, ChunkIdHash> stored_;
+};
+
+}  // namespace d4r
