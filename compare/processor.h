@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <string_view>
 
-#define D4R_COMPARE_AVX2 __attribute__((target("avx2,f16c,bmi,lzcnt,popcnt")))
+#define D4R_COMPARE_AVX2 __attribute__((target("avx2,fma,f16c,bmi,lzcnt,popcnt")))
 
 namespace d4r::compare {
 

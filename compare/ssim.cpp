@@ -1,5 +1,7 @@
 // Structural similarity, in bands of rows. Each window is summed afresh, since running sums would carry the rounding
 // of one very bright pixel through the rest of the image.
+#include <immintrin.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -22,24 +24,32 @@ struct Windows {
 };
 
 // Gives the index of each window in a row of them, channel by channel. `sums` has room for four rows.
+template <bool is_full>
 __attribute__((always_inline)) inline void index_windows(Windows windows, const float* __restrict expected,
                                                          const float* __restrict actual, double* __restrict sums,
                                                          double* __restrict indices) {
+    const std::size_t width = is_full ? full_window : windows.width;
+    const std::size_t height = is_full ? full_window : windows.height;
     const std::size_t stride = windows.row_values;
 #pragma GCC ivdep
     for (std::size_t at = 0; at < stride; ++at) {
-        std::array<double, 4> column{};
-        for (std::size_t row = 0; row < windows.height; ++row) {
+        double wanted_sum = 0;
+        double found_sum = 0;
+        double squares = 0;
+        double products = 0;
+#pragma GCC unroll 7
+        for (std::size_t row = 0; row < height; ++row) {
             const double wanted = expected[row * stride + at];
             const double found = actual[row * stride + at];
-            column[0] += wanted;
-            column[1] += found;
-            column[2] += wanted * wanted + found * found;
-            column[3] += wanted * found;
+            wanted_sum += wanted;
+            found_sum += found;
+            squares += wanted * wanted + found * found;
+            products += wanted * found;
         }
-        for (std::size_t kind = 0; kind < column.size(); ++kind) {
-            sums[kind * stride + at] = column[kind];
-        }
+        sums[at] = wanted_sum;
+        sums[stride + at] = found_sum;
+        sums[2 * stride + at] = squares;
+        sums[3 * stride + at] = products;
     }
     const auto count = static_cast<double>(windows.width * windows.height);
     const double share = 1 / count;
@@ -47,27 +57,38 @@ __attribute__((always_inline)) inline void index_windows(Windows windows, const 
     const double mean_floor = 0.01 * windows.peak * 0.01 * windows.peak;
     const double variance_floor = 0.03 * windows.peak * 0.03 * windows.peak;
     for (std::size_t at = 0; at < stride - (windows.width - 1) * windows.channels; ++at) {
-        const auto mean = [&](std::size_t kind) {
-            double sum = 0;
-            for (std::size_t column = 0; column < windows.width; ++column) {
-                sum += sums[kind * stride + at + column * windows.channels];
+        std::array<double, 4> means{};
+#pragma GCC unroll 4
+        for (std::size_t kind = 0; kind < 4; ++kind) {
+#pragma GCC unroll 7
+            for (std::size_t column = 0; column < width; ++column) {
+                means[kind] += sums[kind * stride + at + column * windows.channels];
             }
-            return sum * share;
-        };
-        const double wanted = mean(0);
-        const double found = mean(1);
+            means[kind] *= share;
+        }
+        const double wanted = means[0];
+        const double found = means[1];
         const double squares = wanted * wanted + found * found;
-        indices[at] = (2 * wanted * found + mean_floor) * (2 * unbiased * (mean(3) - wanted * found) + variance_floor) /
-                      ((squares + mean_floor) * (unbiased * (mean(2) - squares) + variance_floor));
+        indices[at] = (2 * wanted * found + mean_floor) *
+                      (2 * unbiased * (means[3] - wanted * found) + variance_floor) /
+                      ((squares + mean_floor) * (unbiased * (means[2] - squares) + variance_floor));
     }
 }
 
 // With the window's size known, the loops unroll and take four windows at a time.
 D4R_COMPARE_AVX2 __attribute__((flatten)) void index_full_windows(Windows windows, const float* expected,
                                                                   const float* actual, double* sums, double* indices) {
-    windows.width = full_window;
-    windows.height = full_window;
-    index_windows(windows, expected, actual, sums, indices);
+    index_windows<true>(windows, expected, actual, sums, indices);
+}
+
+// Gives how many it has done: all but the last few.
+D4R_COMPARE_AVX2 std::size_t widen_halves(ByteView bytes, std::span<float> values) {
+    std::size_t done = 0;
+    for (; done + 8 <= values.size(); done += 8) {
+        _mm256_storeu_ps(&values[done],
+                         _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(&bytes[2 * done]))));
+    }
+    return done;
 }
 
 // Some rows of windows in one slice.
@@ -115,7 +136,8 @@ public:
         const std::uint32_t counted = counted_channels(difference_, shape_.texel);
         const std::span<const Rectangle> masks =
             band.level == 0 ? std::span(comparer_.ignored_rectangles()) : std::span<const Rectangle>();
-        if (masks.empty() && (band.offset > difference_.last_offset || band.offset + size <= difference_.first_offset)) {
+        if (masks.empty() &&
+            (band.offset > difference_.last_offset || band.offset + size <= difference_.first_offset)) {
             const std::uint64_t count = band.rows * columns * std::popcount(counted);
             return {static_cast<double>(count), count};
         }
@@ -135,7 +157,7 @@ public:
             if (windows.width == full_window && windows.height == full_window && has_avx2()) {
                 index_full_windows(windows, &expected[first], &actual[first], sums.data(), indices.data());
             } else {
-                index_windows(windows, &expected[first], &actual[first], sums.data(), indices.data());
+                index_windows<false>(windows, &expected[first], &actual[first], sums.data(), indices.data());
             }
             for (std::size_t column = 0; column < columns; ++column) {
                 const auto holds_centre = [&](const Rectangle& area) {
@@ -164,12 +186,15 @@ private:
     // Whatever is not finite is the same on both sides, and counts as 0.
     std::vector<float> values_of(ByteView bytes) const {
         std::vector<float> values(bytes.size() / shape_.texel.texel_bytes() * shape_.texel.channels);
-        decode_texels(shape_.texel, bytes, values);
+        const std::size_t done =
+            shape_.texel.format == ChannelFormat::float16 && has_avx2() ? widen_halves(bytes, values) : 0;
+        decode_texels(shape_.texel, bytes.subspan(2 * done), std::span(values).subspan(done));
         const std::optional<double> limit = clip_limit(difference_.definition, shape_.texel);
         const float lowest = limit ? 0 : -INFINITY;
         const auto highest = static_cast<float>(limit.value_or(INFINITY));
         for (float& value : values) {
-            value = std::isfinite(value) ? std::min(std::max(value, lowest), highest) : 0;
+            const bool is_finite = (std::bit_cast<std::uint32_t>(value) & 0x7f800000) != 0x7f800000;
+            value = std::min(std::max(is_finite ? value : 0, lowest), highest);
         }
         return values;
     }

@@ -8,12 +8,13 @@
 
 #include "compare/difference.h"
 #include "compare/processor.h"
+#include "formats/chunks.h"
 
 namespace d4r::compare {
 namespace {
 
 // A whole number of texels of any format, and few enough values for sums in single precision to be good to 1e-6.
-constexpr std::size_t run_bytes = 1024;
+constexpr std::size_t run_bytes = 4096;
 
 struct TexelRun {
     std::uint64_t offset = 0;
@@ -29,7 +30,8 @@ std::size_t decode_run(const TexelFormat& texel, ByteView bytes, RunValues& valu
     if (texel.format == ChannelFormat::unsigned32 || texel.format == ChannelFormat::signed32) {
         for (std::size_t index = 0; index < count; ++index) {
             const auto code = read_at<std::uint32_t>(bytes, index * sizeof(std::uint32_t));
-            values[index] = texel.format == ChannelFormat::signed32 ? static_cast<std::int32_t>(code) : std::int64_t{code};
+            values[index] =
+                texel.format == ChannelFormat::signed32 ? static_cast<std::int32_t>(code) : std::int64_t{code};
         }
     } else {
         std::array<float, run_bytes> narrow;
@@ -97,24 +99,27 @@ struct HalfSums {
     __m256 absolute{};
     __m256 largest{};
     __m256 peak{};
+    __m256 unclipped{};  // the sum of the errors as they are, which is finite only if all values were
 };
 
-template <bool clips>
-D4R_COMPARE_AVX2 inline void add_eight_halves(const std::byte* expected, const std::byte* actual, __m256 limit,
-                                              HalfSums& sums) {
+// `is_plain` is for a definition that neither clips nor needs the peak.
+template <bool is_plain>
+D4R_COMPARE_AVX2 inline void add_eight_halves(const std::byte* expected, const std::byte* actual, __m256 lowest,
+                                              __m256 highest, HalfSums& sums) {
     const __m256 sign = _mm256_set1_ps(-0.0F);
     __m256 wanted = _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(expected)));
     __m256 found = _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(actual)));
     __m256 error = _mm256_andnot_ps(sign, wanted - found);
     sums.largest = _mm256_max_ps(sums.largest, error);
-    if constexpr (clips) {
-        wanted = _mm256_min_ps(_mm256_max_ps(wanted, __m256{}), limit);
-        found = _mm256_min_ps(_mm256_max_ps(found, __m256{}), limit);
+    if constexpr (!is_plain) {
+        sums.unclipped += error;
+        wanted = _mm256_min_ps(_mm256_max_ps(wanted, lowest), highest);
+        found = _mm256_min_ps(_mm256_max_ps(found, lowest), highest);
         error = _mm256_andnot_ps(sign, wanted - found);
+        sums.peak = _mm256_max_ps(sums.peak, _mm256_andnot_ps(sign, wanted));
     }
-    sums.squared += error * error;
+    sums.squared = _mm256_fmadd_ps(error, error, sums.squared);
     sums.absolute += error;
-    sums.peak = _mm256_max_ps(sums.peak, _mm256_andnot_ps(sign, wanted));
 }
 
 D4R_COMPARE_AVX2 inline std::uint16_t largest_lane(__m256i lanes) {
@@ -123,14 +128,14 @@ D4R_COMPARE_AVX2 inline std::uint16_t largest_lane(__m256i lanes) {
 }
 
 // As measure_run(), for whole vectors of half-precision values. Adds nothing and gives nothing if one is not finite.
-template <bool clips>
-D4R_COMPARE_AVX2 std::optional<double> measure_halves(const TexelRun& run, std::uint32_t channels, float limit,
-                                                      Difference& difference) {
+template <bool is_plain>
+D4R_COMPARE_AVX2 std::optional<double> measure_halves(const TexelRun& run, std::uint32_t channels,
+                                                      std::optional<double> limit, Difference& difference) {
     const __m256i magnitude_mask = _mm256_set1_epi16(0x7fff);
-    const __m256 limits = _mm256_set1_ps(limit);
+    const __m256 lowest = _mm256_set1_ps(limit ? 0 : -INFINITY);
+    const __m256 highest = _mm256_set1_ps(static_cast<float>(limit.value_or(INFINITY)));
     HalfSums low;
     HalfSums high;
-    __m256i magnitudes{};
     __m256i ulps{};
     std::uint64_t texels = 0;
     // Adding the bits below each texel's top one carries into that, if any of them is set.
@@ -142,16 +147,18 @@ D4R_COMPARE_AVX2 std::optional<double> measure_halves(const TexelRun& run, std::
         const __m256i found = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(actual));
         const std::uint32_t unequal = ~_mm256_movemask_epi8(_mm256_cmpeq_epi8(wanted, found));
         texels += std::popcount((((unequal & ~top_bits) + ~top_bits) | unequal) & top_bits);
-        magnitudes = _mm256_max_epu16(magnitudes, _mm256_max_epu16(wanted & magnitude_mask, found & magnitude_mask));
+        // The next chunk of an image in memory arrives while this one is worked on.
+        __builtin_prefetch(expected + chunk_bytes, 0, 2);
+        __builtin_prefetch(actual + chunk_bytes, 0, 2);
         const __m256i wanted_rank = _mm256_sign_epi16(wanted & magnitude_mask, wanted);
         const __m256i found_rank = _mm256_sign_epi16(found & magnitude_mask, found);
         ulps = _mm256_max_epu16(ulps, _mm256_sub_epi16(_mm256_max_epi16(wanted_rank, found_rank),
                                                        _mm256_min_epi16(wanted_rank, found_rank)));
-        add_eight_halves<clips>(expected, actual, limits, low);
-        add_eight_halves<clips>(expected + sizeof(__m128i), actual + sizeof(__m128i), limits, high);
+        add_eight_halves<is_plain>(expected, actual, lowest, highest, low);
+        add_eight_halves<is_plain>(expected + sizeof(__m128i), actual + sizeof(__m128i), lowest, highest, high);
     }
-    constexpr std::uint16_t infinity_code = 0x7c00;
-    if (largest_lane(magnitudes) >= infinity_code) {
+    const __m256 errors_of_all = is_plain ? low.absolute + high.absolute : low.unclipped + high.unclipped;
+    if (_mm256_movemask_ps(_mm256_cmp_ps(errors_of_all, _mm256_set1_ps(INFINITY), _CMP_NLT_UQ)) != 0) {
         return std::nullopt;
     }
     difference.differing_texels += texels;
@@ -167,6 +174,20 @@ D4R_COMPARE_AVX2 std::optional<double> measure_halves(const TexelRun& run, std::
         largest = std::max({largest, both.largest[lane], both.largest[lane + 4]});
     }
     return largest;
+}
+
+// The first small piece that holds the run's largest error, since decoding all of it again would take longer.
+TexelRun worst_piece(const TexelRun& run, std::uint32_t channels, double largest) {
+    constexpr std::size_t piece_bytes = 128;
+    Difference unused;
+    for (std::size_t at = 0; at + piece_bytes <= run.expected.size(); at += piece_bytes) {
+        const TexelRun piece{run.offset + at, run.expected.subspan(at, piece_bytes),
+                             run.actual.subspan(at, piece_bytes)};
+        if (measure_halves<true>(piece, channels, {}, unused) == largest) {
+            return piece;
+        }
+    }
+    return run;
 }
 
 void find_worst(const TexelRun& run, const TexelFormat& texel, Difference& difference) {
@@ -220,7 +241,7 @@ void compare_texels(const ImageShape& shape, std::uint64_t offset, ByteView expe
     const std::uint32_t texel_bytes = texel.texel_bytes();
     const std::optional<double> limit = clip_limit(difference.definition, texel);
     const bool takes_vectors = texel.format == ChannelFormat::float16 && has_avx2();
-    const auto measure_vectors = limit ? measure_halves<true> : measure_halves<false>;
+    const auto measure_vectors = limit || needs_peak ? measure_halves<false> : measure_halves<true>;
     TexelRun worst_run;
     double largest = 0;
     Pixel start;
@@ -238,10 +259,9 @@ void compare_texels(const ImageShape& shape, std::uint64_t offset, ByteView expe
             widen_box(run, start, texel_bytes, difference.box);
         }
         if (differs || needs_peak) {
-            const std::optional<double> quick =
-                takes_vectors && size % sizeof(__m256i) == 0
-                    ? measure_vectors(run, texel.channels, static_cast<float>(limit.value_or(0)), difference)
-                    : std::nullopt;
+            const std::optional<double> quick = takes_vectors && size % sizeof(__m256i) == 0
+                                                    ? measure_vectors(run, texel.channels, limit, difference)
+                                                    : std::nullopt;
             if (const double error = quick ? *quick : measure_run(run, texel, limit, difference); error > largest) {
                 largest = error;
                 worst_run = run;
@@ -252,7 +272,7 @@ void compare_texels(const ImageShape& shape, std::uint64_t offset, ByteView expe
         start.x += size / texel_bytes;
     }
     if (largest != 0) {
-        find_worst(worst_run, texel, difference);
+        find_worst(takes_vectors ? worst_piece(worst_run, texel.channels, largest) : worst_run, texel, difference);
     }
 }
 

@@ -129,8 +129,12 @@ private:
                 lines.insert(text("Ignored in {}: {}.\n", kernel_cell(launch.kernel), launch.ignored[index]));
             }
         }
+        std::size_t listed = 0;
         for (const std::string& line : lines) {
-            output_ += line;
+            output_ += style_.every_launch || listed++ < most_problems_listed ? line : "";
+        }
+        if (listed > most_problems_listed) {
+            output_ += text("{} more ignored; --all lists them.\n", listed - most_problems_listed);
         }
     }
 

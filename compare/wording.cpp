@@ -76,7 +76,8 @@ std::string quality_line(const ImageShape& shape, const Difference& difference) 
 }
 
 std::string place_line(const ImageShape& shape, const Difference& difference, const BoundingBox& box) {
-    std::string line = text("within {}x{}+{}+{}", box.right - box.left + 1, box.bottom - box.top + 1, box.left, box.top);
+    std::string line =
+        text("within {}x{}+{}+{}", box.right - box.left + 1, box.bottom - box.top + 1, box.left, box.top);
     line += shape.level_count() > 1 ? text(" of level {}", box.level) : "";
     if (const std::optional<WorstValue>& worst = difference.worst) {
         line += text("; worst at {}: {:.7g} became {:.7g}", pixel_text(shape, worst->texel_offset, worst->channel),
@@ -87,7 +88,8 @@ std::string place_line(const ImageShape& shape, const Difference& difference, co
 
 }  // namespace
 
-std::vector<std::string> difference_lines(const Report& report, const Resource& resource, const Difference& difference) {
+std::vector<std::string> difference_lines(const Report& report, const Resource& resource,
+                                          const Difference& difference) {
     const bool by_recording = report.reference_kind == ReferenceKind::recorded;
     const char* reference = by_recording ? "the recorded launch" : "the reference";
     const bool image = resource.kind == ResourceKind::array;
@@ -95,7 +97,8 @@ std::vector<std::string> difference_lines(const Report& report, const Resource& 
         text("{} of {} {}, first at {}: {} {:#04x}, {} {:#04x}", difference.differing_bytes,
              counted(difference.written_bytes, "written byte"), difference.differing_bytes == 1 ? "differs" : "differ",
              image ? pixel_text(resource.shape, difference.first_offset) : text("offset {}", difference.first_offset),
-             by_recording ? "recorded" : "expected", difference.first_expected, report.is_replay ? "replayed" : "found", difference.first_actual)};
+             by_recording ? "recorded" : "expected", difference.first_expected, report.is_replay ? "replayed" : "found",
+             difference.first_actual)};
     if (!image && difference.differing_bytes > 1) {
         lines.push_back(ranges_line(difference));
     }
@@ -121,6 +124,7 @@ std::vector<std::string> difference_lines(const Report& report, const Resource& 
         lines.push_back(place_line(resource.shape, difference, *difference.box));
     }
     if (difference.started_apart) {
+        lines.emplace_back("it differed before this launch already");
         return lines;
     }
     if (difference.missed_bytes == difference.written_bytes) {

@@ -184,11 +184,7 @@ std::unique_ptr<Source> imported_source(const std::filesystem::path& path, const
     if (progress) {
         request.progress = progress;
     }
-#if __has_include("formats/dumps/import_target.h")
     dumps::import_dumps(request);
-#else
-    fail("{}: this build cannot import dumps", path.string());
-#endif
     return archive_source(std::make_shared<ArchiveReader>(request.output), path.string());
 }
 

@@ -36,7 +36,7 @@ class Reports(CommandTest):
 
     def test_every_kind_of_report_keeps_to_the_schema(self):
         VALIDATOR.check_schema(SCHEMA)
-        (self.folder / "engine.json").write_text('{"kernels": []}')
+        (self.folder / "engine.json").write_text('{"kernels": [{"match": "exposure", "fallback": "untested"}]}')
         self.replay(*INEXACT, "--chained", "--type", "e4m3", "--min-psnr", 99, "--ignore", "channels=a", status=1)
         self.replay("--launch", "1-2", "--time-runs", 1, "--poison", "--repeat", 2, "--check", status=0)
         self.replay("--launch", "1-2", "--engine", "engine.json", "--baseline", "engine.json", status=0)
