@@ -9,17 +9,23 @@
 #include <cstdlib>
 
 #include "formats/error.h"
+#include "formats/parallel.h"
 
 namespace d4r::capture {
 namespace {
+
+// In lower case, without spaces.
+std::string plain_word(std::string word) {
+    std::erase(word, ' ');
+    std::transform(word.begin(), word.end(), word.begin(), [](unsigned char letter) { return std::tolower(letter); });
+    return word;
+}
 
 std::uint64_t parse_size(const std::string& size, const char* flag) {
     double number = 0;
     const char* const end = size.data() + size.size();
     const auto [after_number, failure] = std::from_chars(size.data(), end, number);
-    std::string unit(after_number, end);
-    std::erase(unit, ' ');
-    std::transform(unit.begin(), unit.end(), unit.begin(), [](unsigned char letter) { return std::tolower(letter); });
+    const std::string unit = plain_word({after_number, end});
 
     const std::size_t prefix = unit.empty() ? std::string::npos : std::string_view("kmgt").find(unit.front());
     const std::string rest = prefix == std::string::npos ? unit : unit.substr(1);
@@ -31,6 +37,88 @@ std::uint64_t parse_size(const std::string& size, const char* flag) {
         fail("{} takes a size such as 500MB or 8GiB, not \"{}\"", flag, size);
     }
     return static_cast<std::uint64_t>(number);
+}
+
+std::uint64_t parse_count(const std::string& given, const char* flag, std::uint64_t most) {
+    const std::string word = plain_word(given);
+    std::uint64_t count = 0;
+    const auto [end, failure] = std::from_chars(word.data(), word.data() + word.size(), count);
+    if (failure != std::errc() || end != word.data() + word.size() || count == 0 || count > most) {
+        fail("{} takes a number from 1 to {}, not \"{}\"", flag, most, given);
+    }
+    return count;
+}
+
+bool parse_switch(const std::string& given, const char* variable) {
+    const std::string word = plain_word(given);
+    if (word == "1" || word == "true" || word == "yes" || word == "on") {
+        return true;
+    }
+    if (!word.empty() && word != "0" && word != "false" && word != "no" && word != "off") {
+        fail("{} takes 1 or 0, not \"{}\"", variable, given);
+    }
+    return false;
+}
+
+KeptOutputs parse_kept_outputs(const std::string& given) {
+    KeptOutputs kept{false, false, false};
+    const std::string list = plain_word(given);
+    for (std::string_view rest = list; !rest.empty();) {
+        const std::string_view cause = rest.substr(0, rest.find(','));
+        rest.remove_prefix(std::min(cause.size() + 1, rest.size()));
+        if (cause == "no-ptx") {
+            kept.without_ptx = true;
+        } else if (cause == "atomics") {
+            kept.order_dependent = true;
+        } else if (cause == "driver") {
+            kept.of_other_drivers = true;
+        } else if (cause != "none") {
+            fail("--lean-keep takes none, or a list of no-ptx, atomics and driver, not \"{}\"", given);
+        }
+    }
+    return kept;
+}
+
+ScanPlace parse_scan_place(const std::string& given) {
+    const std::string word = plain_word(given);
+    if (word == "device" || word == "host") {
+        return word == "device" ? ScanPlace::device : ScanPlace::host;
+    }
+    if (!word.empty() && word != "auto") {
+        fail("--scan takes auto, device or host, not \"{}\"", given);
+    }
+    return ScanPlace::automatic;
+}
+
+void read_lean_options(const Options& given, Settings& settings) {
+    settings.is_lean = parse_switch(given.lean, "D4R_CAPTURE_LEAN");
+    if (!settings.is_lean && !(given.lean_keep.empty() && given.full_state_every.empty())) {
+        fail("{} needs --lean", given.lean_keep.empty() ? "--full-state-every" : "--lean-keep");
+    }
+    if (!given.lean_keep.empty()) {
+        settings.kept_outputs = parse_kept_outputs(given.lean_keep);
+    }
+    if (!given.full_state_every.empty()) {
+        settings.frames_between_full_states = parse_count(given.full_state_every, "--full-state-every", 1'000'000'000);
+    }
+}
+
+void read_pace_options(const Options& given, Settings& settings) {
+    settings.scan_place = parse_scan_place(given.scan);
+    // Pinning costs 0.4 ms a megabyte, which a short lean recording would notice.
+    settings.host_memory = std::uint64_t{settings.is_lean ? 64U : 256U} << 20;
+    if (!given.host_memory.empty()) {
+        settings.host_memory = parse_size(given.host_memory, "--host-memory");
+        if (settings.host_memory < 1'000'000) {
+            fail("--host-memory must be at least 1MB, not \"{}\"", given.host_memory);
+        }
+    }
+    if (!given.device_memory.empty()) {
+        settings.device_memory = parse_size(given.device_memory, "--device-memory");
+    }
+    settings.workers = given.workers.empty() ? std::min(processor_count(), 16U)
+                                             : static_cast<unsigned>(parse_count(given.workers, "--workers", 256));
+    settings.reports_timings = parse_switch(given.timings, "D4R_CAPTURE_TIMINGS");
 }
 
 }  // namespace
@@ -62,6 +150,8 @@ Settings::Settings(const Options& given)
     if (!given.max_reach.empty()) {
         max_reach = parse_size(given.max_reach, "--max-reach");
     }
+    read_lean_options(given, *this);
+    read_pace_options(given, *this);
 }
 
 void report(std::string_view message) noexcept {

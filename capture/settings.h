@@ -18,6 +18,14 @@ struct Options {
     std::string frames;
     std::string kernel;
     std::string max_reach;
+    std::string lean;
+    std::string lean_keep;
+    std::string full_state_every;
+    std::string scan;
+    std::string host_memory;
+    std::string device_memory;
+    std::string workers;
+    std::string timings;
 
     static Options from_environment();
 };
@@ -35,10 +43,28 @@ inline constexpr std::array option_names{
     OptionName{"--frames", "D4R_CAPTURE_FRAMES", &Options::frames},
     OptionName{"--kernel", "D4R_CAPTURE_KERNEL", &Options::kernel},
     OptionName{"--max-reach", "D4R_CAPTURE_MAX_REACH", &Options::max_reach},
+    OptionName{"--lean", "D4R_CAPTURE_LEAN", &Options::lean},
+    OptionName{"--lean-keep", "D4R_CAPTURE_LEAN_KEEP", &Options::lean_keep},
+    OptionName{"--full-state-every", "D4R_CAPTURE_FULL_STATE_EVERY", &Options::full_state_every},
+    OptionName{"--scan", "D4R_CAPTURE_SCAN", &Options::scan},
+    OptionName{"--host-memory", "D4R_CAPTURE_HOST_MEMORY", &Options::host_memory},
+    OptionName{"--device-memory", "D4R_CAPTURE_DEVICE_MEMORY", &Options::device_memory},
+    OptionName{"--workers", "D4R_CAPTURE_WORKERS", &Options::workers},
+    OptionName{"--timings", "D4R_CAPTURE_TIMINGS", &Options::timings},
 };
 
 // Set by d4r-capture only: the folder through which the processes of one run share out archive names.
 inline constexpr const char* run_folder_variable = "D4R_CAPTURE_RUN_FOLDER";
+
+// Which outputs a lean archive stores, because they may not regenerate.
+struct KeptOutputs {
+    bool without_ptx = true;
+    bool order_dependent = true;
+    bool of_other_drivers = true;
+};
+
+// Where changed chunks are found.
+enum class ScanPlace { automatic, device, host };
 
 struct Settings {
     // Throws Error, naming the option.
@@ -49,6 +75,14 @@ struct Settings {
     std::optional<KernelPattern> frame_start;
     Selection selection;
     std::uint64_t max_reach = 4'000'000'000;
+    bool is_lean = false;
+    KeptOutputs kept_outputs;
+    std::uint64_t frames_between_full_states = 30;
+    ScanPlace scan_place = ScanPlace::automatic;
+    std::uint64_t host_memory = 0;  // for each context, like the next
+    std::uint64_t device_memory = std::uint64_t{256} << 20;
+    unsigned workers = 0;
+    bool reports_timings = false;
 };
 
 // Writes one line, as d4r-capture, to standard error.

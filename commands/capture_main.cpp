@@ -23,6 +23,26 @@ int main(int argument_count, char** arguments) {
     command.option("--kernel", "REGEX", options.kernel, "Record only kernels with a match anywhere in their name");
     command.option("--max-reach", "SIZE", options.max_reach,
                    "The most memory to record for one launch (default: 4GB); a launch that reaches more is marked");
+    bool is_lean = false;
+    command.flag("--lean", is_lean,
+                 "Store digests in place of what the recorded launches produce; replay regenerates it");
+    command.option("--lean-keep", "LIST", options.lean_keep,
+                   "Outputs to store all the same: no-ptx,atomics,driver (default), some of those, or none");
+    command.option("--full-state-every", "FRAMES", options.full_state_every,
+                   "How often a lean archive stores everything, which is where a replay can start (default: 30)");
+    command.option("--scan", "auto|device|host", options.scan,
+                   "Where changed chunks are found (default: on the device, unless that is the software driver)");
+    command.option("--host-memory", "SIZE", options.host_memory,
+                   "Pinned memory for chunks on their way to the disk (default: 256MiB, or 64MiB with --lean)");
+    command.option("--device-memory", "SIZE", options.device_memory,
+                   "The most device memory for finding changed chunks (default: 256MiB)");
+    command.option("--workers", "N", options.workers, "Threads that compress (default: one a processor, up to 16)");
+    bool reports_timings = false;
+    command.flag("--timings", reports_timings, "Say at the end where the recording's time went");
     command.positionals("PROGRAM", program, "The program and its arguments, after --");
-    return line.run(argument_count, arguments, [&] { return capture::run_captured(options, program); });
+    return line.run(argument_count, arguments, [&] {
+        options.lean = is_lean ? "1" : options.lean;
+        options.timings = reports_timings ? "1" : options.timings;
+        return capture::run_captured(options, program);
+    });
 }

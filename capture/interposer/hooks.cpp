@@ -32,7 +32,10 @@ CUresult observe_after(const DriverCall& call, const Observer& observer) noexcep
     const HookScope scope;
     const CUresult result = call.forward();
     if (Session* session = scope.recording_session(); session != nullptr && result == CUDA_SUCCESS) {
-        observe(*session, call.entry_point, observer);
+        observe(*session, call.entry_point, [&](Session& locked) {
+            observer(locked);
+            locked.prepare_context();
+        });
     }
     return result;
 }

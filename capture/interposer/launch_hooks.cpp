@@ -13,6 +13,9 @@ CUresult launch(const DriverCall& call, const LaunchCall& details) {
         return call.forward();
     }
     finish_archive_at_exit();
+    if (const std::optional<CUresult> result = session->quiet_launches.try_launch(details, call.forward)) {
+        return *result;
+    }
     const StreamContextScope context(session->driver, details.stream.handle);
     return record_launch(*session, details, call.forward);
 }
@@ -20,7 +23,8 @@ CUresult launch(const DriverCall& call, const LaunchCall& details) {
 CUresult launch_kernel(const DriverCall& call, CUfunction kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream,
                        void** parameters, void** extra = nullptr) {
-    const bool cooperative = info_of(call.entry_point).plain_name() == "cuLaunchCooperativeKernel";
+    const bool cooperative = call.entry_point == EntryPoint::cuLaunchCooperativeKernel ||
+                             call.entry_point == EntryPoint::cuLaunchCooperativeKernel_ptsz;
     return launch(call, {.kernel = kernel,
                          .shape = {{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, cooperative},
                          .stream = call.stream(stream),

@@ -3,6 +3,7 @@
 
 #include <ctime>
 
+#include "capture/writing/timings.h"
 #include "formats/files.h"
 #include "formats/version.h"
 
@@ -11,8 +12,6 @@ namespace {
 
 // A fault in the setting tends to mark every launch, and the summary has the count.
 constexpr std::uint64_t most_reported_launches = 3;
-// The program needs processors too.
-constexpr unsigned most_workers = 8;
 
 std::vector<std::string> own_command_line() {
     std::vector<std::string> words;
@@ -28,10 +27,7 @@ std::vector<std::string> own_command_line() {
 }  // namespace
 
 ArchiveSink::ArchiveSink(const Settings& settings)
-    : settings_(settings),
-      claim_(settings.output),
-      writer_(claim_.path()),
-      workers_(std::min(processor_count(), most_workers)) {
+    : settings_(settings), claim_(settings.output), writer_(claim_.path()), states_(writer_, settings.workers) {
     write_provenance({});
 }
 
@@ -47,16 +43,25 @@ void ArchiveSink::write_provenance(Provenance device) {
     writer_.write(device);
 }
 
+void ArchiveSink::write_early(const PendingLaunch& pending, const std::vector<std::shared_ptr<Piece>>& pieces) {
+    RecordingContext& context = *pending.stream.context;
+    if (const std::optional<Lean>& lean = pending.launch.lean) {
+        states_.set_lean({lean->seed, lean->full_state});  // The hook may still be writing the rest.
+    }
+    const std::shared_lock alive(context.lifetime());
+    for (std::size_t index = 0; index < pieces.size() && !context.is_destroyed(); ++index) {
+        pass_on(*pieces[index], context);
+    }
+}
+
 void ArchiveSink::write(PendingLaunch& pending, CUresult status, Timeline& timeline) {
     Launch& launch = pending.launch;
     RecordingContext& context = *pending.stream.context;
-    if (tally_.launches == 0) {
-        write_provenance(context.device());
-    }
-    if (pending.module) {
-        declare(*pending.module);
+    if (launch.lean) {
+        states_.set_lean(*launch.lean);
     }
 
+    std::vector<StoredUse> uses;
     // The staging memory ends with the context.
     const std::shared_lock alive(context.lifetime());
     if (status == CUDA_ERROR_NOT_READY || context.is_destroyed()) {
@@ -67,7 +72,7 @@ void ArchiveSink::write(PendingLaunch& pending, CUresult status, Timeline& timel
                                                                context.driver().describe(status))});
         }
         if (pending.reach) {
-            write_contents(pending, status == CUDA_SUCCESS);
+            uses = write_contents(pending, status == CUDA_SUCCESS);
         }
     }
 
@@ -80,38 +85,59 @@ void ArchiveSink::write(PendingLaunch& pending, CUresult status, Timeline& timel
     if (!races.empty()) {
         launch.flaws.push_back({FlawKind::raced, text("{} ran on its memory at the same time", races.front())});
     }
-    writer_.write(launch);
-    count(launch);
+    states_.in_order([this, launch = std::move(launch), uses = std::move(uses), module = pending.module,
+                      owner = pending.stream.context]() mutable {
+        if (tally_.launches == 0) {
+            write_provenance(owner->device());
+        }
+        if (module) {
+            declare(*module);
+        }
+        for (std::size_t index = 0; index < uses.size(); ++index) {
+            declare(*uses[index].resource);
+            launch.resources[index].before = uses[index].before->content;
+            launch.resources[index].after = uses[index].after->content;
+        }
+        writer_.write(launch);
+        count(launch);
+    });
 }
 
-void ArchiveSink::write_contents(PendingLaunch& pending, bool has_results) {
+// Of a failed stream, only what the hook saw arrive can be trusted: that is the state that reproduces the fault.
+std::vector<ArchiveSink::StoredUse> ArchiveSink::write_contents(PendingLaunch& pending, bool has_results) {
     Launch& launch = pending.launch;
     Reach& reach = *pending.reach;
-    // Of a failed stream, only what the hook saw arrive can be trusted: that is the state that reproduces the fault.
+    RecordingContext& context = *pending.stream.context;
+    const auto omit = [&](const LiveResource& resource, std::string_view reason) {
+        launch.flaws.push_back({FlawKind::incomplete, text("{} is missing: {}", describe(resource), reason)});
+    };
+
+    // All inputs come first, lest a lean archive take one of them for a copy of this launch's own output.
+    std::vector<std::pair<ResourceUse, SnapshotPair*>> inputs;
     for (std::size_t index = 0; index < (has_results ? reach.resources().size() : pending.followed); ++index) {
-        ReachedResource reached = reach.resources()[index];
-        const LiveResource& resource = *reached.resource;
-        const auto omit = [&](std::string_view reason) {
-            launch.flaws.push_back({FlawKind::incomplete, text("{} is missing: {}", describe(resource), reason)});
-        };
-        const auto found = pending.snapshots.find(resource.record.id);
+        const ReachedResource reached = reach.resources()[index];
+        const auto found = pending.snapshots.find(reached.use.resource);
         if (found == pending.snapshots.end()) {
-            omit("the stream was held by a wait, and the program has more memory than --max-reach lets through");
-            continue;
+            omit(*reached.resource,
+                 "the stream was held by a wait, and the program has more memory than --max-reach lets through");
+        } else if (Snapshot& before = found->second.before; !pass_on(before, context, has_results)) {
+            omit(*reached.resource, before.failure);
+        } else {
+            if (index >= pending.followed) {
+                reach.follow(reached.use.resource, before.references());
+            }
+            inputs.emplace_back(reached.use, &found->second);
         }
-        const Snapshot& before = *found->second.before;
-        const Snapshot& after = has_results && found->second.after ? *found->second.after : before;
-        if (!before.failure().empty() || !after.failure().empty()) {
-            omit(before.failure().empty() ? after.failure() : before.failure());
-            continue;
+    }
+    std::vector<StoredUse> uses;
+    for (const auto& [use, pair] : inputs) {
+        const bool has_after = has_results && pair->after.result;
+        if (has_after && !pass_on(pair->after, context, true)) {
+            omit(*pair->resource, pair->after.failure);
+        } else {
+            launch.resources.push_back(use);
+            uses.push_back({pair->resource, pair->before.result, has_after ? pair->after.result : pair->before.result});
         }
-        if (index >= pending.followed) {
-            reach.follow(resource, before.bytes());
-        }
-        declare(resource);
-        reached.use.before = store(resource, before.bytes());
-        reached.use.after = store(resource, after.bytes());
-        launch.resources.push_back(reached.use);
     }
 
     const auto is_stored = [&](ResourceId resource) {
@@ -123,34 +149,75 @@ void ArchiveSink::write_contents(PendingLaunch& pending, bool has_results) {
     for (const std::string& reason : reach.omissions()) {
         launch.flaws.push_back({FlawKind::incomplete, reason});
     }
+    return uses;
+}
+
+// False if the snapshot is not whole.
+bool ArchiveSink::pass_on(Snapshot& snapshot, RecordingContext& context, bool has_arrived) {
+    for (const std::shared_ptr<Piece>& piece : snapshot.pieces) {
+        if (!snapshot.failure.empty() || !(has_arrived || piece->is_harvested)) {
+            return false;
+        }
+        pass_on(*piece, context);
+    }
+    return snapshot.failure.empty() && snapshot.result->is_whole;
+}
+
+void ArchiveSink::pass_on(Piece& piece, RecordingContext& context) {
+    if (std::exchange(piece.is_passed_on, true)) {
+        return;
+    }
+    piece.harvest(context);
+    auto keeper = std::make_shared<std::pair<std::shared_ptr<void>, std::vector<PoolBlock>>>(context.reading_token(),
+                                                                                             std::move(piece.staging));
+    states_.update(piece.result->track, {piece.result->origin, std::move(piece.chunks), std::move(keeper)});
+    if (piece.is_last) {
+        piece.result->is_whole = true;
+        states_.in_order([this, result = piece.result] { result->content = states_.content_of(*result->track); });
+    }
 }
 
 void ArchiveSink::write(const PendingTransfer& pending) {
-    declare(*pending.destination);
-    if (pending.source) {
-        declare(*pending.source);
-    }
-    writer_.write(pending.transfer);
+    states_.in_order([this, pending] {
+        declare(*pending.destination);
+        if (pending.source) {
+            declare(*pending.source);
+        }
+        writer_.write(pending.transfer);
+    });
 }
 
 void ArchiveSink::write_release(ResourceId resource) {
-    if (resources_.erase(resource) != 0) {
-        writer_.write_release(resource);
-    }
+    states_.in_order([this, resource] {
+        if (resources_.erase(resource) != 0) {
+            writer_.write_release(resource);
+        }
+    });
 }
 
 void ArchiveSink::write_gap(const std::string& reason) {
-    has_gap_ = true;
-    writer_.write_gap(reason);
-    publish_tally();
+    states_.in_order([this, reason] {
+        has_gap_ = true;
+        writer_.write_gap(reason);
+        publish_tally();
+    });
 }
 
 void ArchiveSink::finish() {
-    writer_.finish();
+    {
+        const Stopwatch stopwatch(Cost::finishing);
+        states_.drain();
+        writer_.finish();
+    }
     tally_.is_complete = !has_gap_;
     publish_tally();
     if (!claim_.is_watched()) {
         report(summary_line(tally_, std::chrono::steady_clock::now() - began_, claim_.path()));
+    }
+    if (settings_.reports_timings) {
+        for (const std::string& line : timing_lines(writer_.time_writing())) {
+            report(line);
+        }
     }
     tally_.is_complete = false;  // until what is written from now on has been finished too
 }
@@ -175,16 +242,6 @@ void ArchiveSink::declare(const LiveResource& resource) {
         }
         writer_.write(resource.record);
     }
-}
-
-Content ArchiveSink::store(const LiveResource& resource, ByteView bytes) {
-    const Resource& record = resource.record;
-    const std::uint32_t element_bytes = record.kind == ResourceKind::array ? record.shape.texel.texel_bytes() : 0;
-    std::vector<ChunkId> chunks(chunk_count(bytes.size()));
-    workers_.for_each(chunks.size(), [&](std::uint64_t chunk) {
-        chunks[chunk] = writer_.store_chunk(chunk_of(bytes, chunk), element_bytes);
-    });
-    return writer_.store_tree(chunks, bytes.size());
 }
 
 void ArchiveSink::count(const Launch& launch) {

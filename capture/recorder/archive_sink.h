@@ -6,8 +6,6 @@
 #include "capture/recorder/pending_launch.h"
 #include "capture/settings.h"
 #include "capture/tally.h"
-#include "formats/archive/writer.h"
-#include "formats/parallel.h"
 
 namespace d4r::capture {
 
@@ -17,24 +15,40 @@ struct PendingTransfer {
     ResourcePointer source;  // copies only
 };
 
-// For the journal's thread alone. Everything here throws Error if the archive cannot be written.
+// For the journal's thread, which it does not keep waiting for compression or the disk. Everything here throws Error
+// once the archive cannot be written.
 class ArchiveSink {
 public:
     // Creates the archive.
     explicit ArchiveSink(const Settings& settings);
 
+    // Pieces of a launch that is still being queued, or has not ended.
+    void write_early(const PendingLaunch& pending, const std::vector<std::shared_ptr<Piece>>& pieces);
     // `status` is how the launch's stream ended; CUDA_ERROR_NOT_READY if it never will.
     void write(PendingLaunch& pending, CUresult status, Timeline& timeline);
     void write(const PendingTransfer& pending);
     void write_release(ResourceId resource);
     void write_gap(const std::string& reason);
+    // Waits until all is written, and adds the index.
     void finish();
+    // Any thread may ask.
+    bool is_idle() const { return states_.is_idle(); }
 
 private:
-    void write_contents(PendingLaunch& pending, bool has_results);
+    // A resource of a launch, whose contents the writing thread will know.
+    struct StoredUse {
+        ResourcePointer resource;
+        std::shared_ptr<SnapshotResult> before;
+        std::shared_ptr<SnapshotResult> after;
+    };
+
+    std::vector<StoredUse> write_contents(PendingLaunch& pending, bool has_results);
+    bool pass_on(Snapshot& snapshot, RecordingContext& context, bool has_arrived);
+    void pass_on(Piece& piece, RecordingContext& context);
+
+    // These run on the writing thread.
     void declare(const LoadedModule& module);
     void declare(const LiveResource& resource);
-    Content store(const LiveResource& resource, ByteView bytes);
     void write_provenance(Provenance device);
     void count(const Launch& launch);
     void publish_tally();
@@ -42,13 +56,13 @@ private:
     const Settings& settings_;
     ArchiveClaim claim_;
     ArchiveWriter writer_;
-    WorkerPool workers_;
     std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
     Tally tally_;
     std::uint64_t last_frame_ = 0;
     bool has_gap_ = false;
     std::set<ModuleId> modules_;
     std::set<ResourceId> resources_;
+    StateWriter states_;
 };
 
 }  // namespace d4r::capture

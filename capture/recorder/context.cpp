@@ -1,21 +1,53 @@
-// The pools of a recording context.
+// The pools of a recording context, and the choice of where its changes are found.
 #include "capture/recorder/context.h"
 
-#include <algorithm>
+#include <thread>
+
+#include "capture/recorder/trackers.h"
+#include "capture/writing/timings.h"
 
 namespace d4r::capture {
-namespace {
 
-constexpr std::uint64_t staging_alignment = 256;
-constexpr std::uint64_t smallest_slab = 4 << 20;
-constexpr std::uint64_t usual_slab = 128 << 20;
-
-}  // namespace
-
-RecordingContext::RecordingContext(const Driver& driver, CUcontext handle) : driver_(driver), handle_(handle) {
+RecordingContext::RecordingContext(const Driver& driver, CUcontext handle, const Settings& settings)
+    : driver_(driver), handle_(handle), trackers_(std::make_unique<Trackers>()) {
+    staging_ = std::make_shared<MemoryPool>(settings.host_memory, [&driver](std::uint64_t size) {
+        void* memory = nullptr;
+        D4R_CHECK(driver, cuMemHostAlloc, &memory, size, 0);
+        return reinterpret_cast<std::uint64_t>(memory);
+    });
+    device_memory_ = std::make_shared<MemoryPool>(settings.device_memory, [&driver](std::uint64_t size) {
+        CUdeviceptr memory = 0;
+        D4R_CHECK(driver, cuMemAlloc_v2, &memory, size);
+        return memory;
+    });
     CUdevice device = 0;
     D4R_CHECK(driver, cuCtxGetDevice, &device);
     describe_device(driver, device, device_);
+    // The software driver's memory is the host's, and copying it is quicker than running a kernel over it.
+    if (settings.scan_place == ScanPlace::device ||
+        (settings.scan_place == ScanPlace::automatic && device_.driver_kind != DriverKind::software)) {
+        load_scan_kernel(device);
+    }
+}
+
+RecordingContext::~RecordingContext() = default;
+
+void RecordingContext::load_scan_kernel(CUdevice device) {
+    const Stopwatch stopwatch(Cost::loading_scan_kernel);
+    const GraphSafeScope graph_safe(driver_);
+    try {
+        int is_unified = 0;
+        D4R_CHECK(driver_, cuDeviceGetAttribute, &is_unified, CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING, device);
+        if (is_unified == 0) {
+            fail("its kernels cannot write to the host's memory");
+        }
+        CUmodule module = nullptr;
+        D4R_CHECK(driver_, cuModuleLoadData, &module, scan_kernel_ptx().c_str());
+        D4R_CHECK(driver_, cuModuleGetFunction, &scan_kernel_, module, scan_kernel_name);
+    } catch (const Error& error) {
+        scan_kernel_ = nullptr;
+        report(text("changes on {} are found on the host, which is slower: {}", device_.device_name, error.what()));
+    }
 }
 
 CUevent RecordingContext::take_event() {
@@ -35,74 +67,25 @@ void RecordingContext::give_back(CUevent event) {
     spare_events_.push_back(event);
 }
 
-MutableByteView RecordingContext::take_staging(std::uint64_t size) {
-    const std::uint64_t rounded = round_up(size, staging_alignment);
-    const auto take = [&](Slab& slab, std::byte* start, std::uint64_t run_size) {
-        slab.free_runs.erase(start);
-        if (run_size > rounded) {
-            slab.free_runs.emplace(start + rounded, run_size - rounded);
-        }
-        staged_bytes_ += rounded;
-        return MutableByteView(start, size);
-    };
-
-    const std::lock_guard lock(mutex_);
-    std::uint64_t pooled = 0;
-    for (Slab& slab : slabs_) {
-        pooled += slab.bytes.size();
-        for (const auto& [start, run_size] : slab.free_runs) {
-            if (run_size >= rounded) {
-                return take(slab, start, run_size);
-            }
-        }
-    }
-    // Pinning is slow, so slabs start small and double.
-    const std::uint64_t slab_size = std::max(rounded, std::clamp(pooled, smallest_slab, usual_slab));
-    void* memory = nullptr;
-    D4R_CHECK(driver_, cuMemHostAlloc, &memory, slab_size, 0);
-    Slab& slab = slabs_.emplace_back(Slab{.bytes = {static_cast<std::byte*>(memory), slab_size}});
-    return take(slab, slab.bytes.data(), slab_size);
-}
-
-void RecordingContext::give_back(MutableByteView staging) {
-    const std::uint64_t rounded = round_up(staging.size(), staging_alignment);
-    const std::lock_guard lock(mutex_);
-    staged_bytes_ -= rounded;
-    auto& runs = std::find_if(slabs_.begin(), slabs_.end(), [&](const Slab& slab) {
-                     return std::less_equal()(slab.bytes.data(), staging.data()) &&
-                            std::less()(staging.data(), slab.bytes.data() + slab.bytes.size());
-                 })->free_runs;
-    const auto join_with_next = [&runs](auto run) {
-        const auto next = std::next(run);
-        if (next != runs.end() && run->first + run->second == next->first) {
-            run->second += next->second;
-            runs.erase(next);
-        }
-    };
-    const auto run = runs.emplace(staging.data(), rounded).first;
-    join_with_next(run);
-    if (run != runs.begin()) {
-        join_with_next(std::prev(run));
-    }
-}
-
 CUdeviceptr RecordingContext::bounce_buffer(std::uint64_t stream_number) {
     const std::lock_guard lock(mutex_);
-    CUdeviceptr& buffer = bounce_buffers_[stream_number];
-    if (buffer == 0) {
-        D4R_CHECK(driver_, cuMemAlloc_v2, &buffer, bounce_bytes);
+    if (!bounce_buffers_.contains(stream_number)) {
+        bounce_buffers_.emplace(stream_number,
+                                std::move(device_memory_->take(bounce_bytes, 1, MemoryPool::Limit::exceeded).front()));
     }
-    return buffer;
+    return bounce_buffers_.at(stream_number).address();
 }
 
-bool RecordingContext::owns(CUdeviceptr address) {
-    const auto is_in_slab = [address](const Slab& slab) {
-        return address - reinterpret_cast<CUdeviceptr>(slab.bytes.data()) < slab.bytes.size();
-    };
-    const auto is_in_bounce_buffer = [address](const auto& entry) { return address - entry.second < bounce_bytes; };
-    const std::lock_guard lock(mutex_);
-    return std::any_of(slabs_.begin(), slabs_.end(), is_in_slab) ||
-           std::any_of(bounce_buffers_.begin(), bounce_buffers_.end(), is_in_bounce_buffer);
+void RecordingContext::wait_for_readers() const {
+    while (reading_token_.use_count() > 1) {
+        std::this_thread::sleep_for(std::chrono::microseconds(100));
+    }
+    std::atomic_thread_fence(std::memory_order_acquire);
+}
+
+void RecordingContext::mark_destroyed() {
+    destroyed_ = true;
+    trackers_->clear();  // Their users' markers keep this object alive.
 }
 
 GraphSafeScope::GraphSafeScope(const Driver& driver)

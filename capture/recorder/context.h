@@ -1,4 +1,4 @@
-// What the recorder owns inside one of the program's contexts: events, pinned staging memory and bounce buffers.
+// What the recorder owns inside one of the program's contexts: events, memory, the scan kernel and its trackers.
 #pragma once
 
 #include <atomic>
@@ -8,55 +8,74 @@
 #include <shared_mutex>
 #include <vector>
 
+#include "capture/recorder/memory_pool.h"
+#include "capture/settings.h"
 #include "formats/driver/driver.h"
 
 namespace d4r::capture {
+
+class Trackers;
 
 // Its objects are pooled and never given back to the driver: freeing synchronises the device, which may be waiting for
 // the program. They end with the context. Any thread may call, but only with the context current may it allocate.
 class RecordingContext {
 public:
-    RecordingContext(const Driver& driver, CUcontext handle);
+    // Loads the scan kernel, which may wait for the device as any module load may.
+    RecordingContext(const Driver& driver, CUcontext handle, const Settings& settings);
+    ~RecordingContext();
+    RecordingContext(const RecordingContext&) = delete;
+    RecordingContext& operator=(const RecordingContext&) = delete;
 
     const Driver& driver() const { return driver_; }
     CUcontext handle() const { return handle_; }
     const Provenance& device() const { return device_; }
+    // Null where changes are found on the host.
+    CUfunction scan_kernel() const { return scan_kernel_; }
+    // True the first few times: a driver's compiler is not trusted with the digest until it has agreed with the host.
+    bool should_check_digest() { return digests_checked_++ < 8; }
+
+    MemoryPool& staging() const { return *staging_; }
+    MemoryPool& device_memory() const { return *device_memory_; }
+    Trackers& trackers() const { return *trackers_; }
 
     // These throw DriverError.
     CUevent take_event();
-    MutableByteView take_staging(std::uint64_t size);
     CUdeviceptr bounce_buffer(std::uint64_t stream_number);
     static constexpr std::uint64_t bounce_bytes = 2 << 20;
 
     void give_back(CUevent event);
-    void give_back(MutableByteView staging);
-    // Whether the address is in staging memory or a bounce buffer.
-    bool owns(CUdeviceptr address);
-    std::uint64_t staged_bytes() const { return staged_bytes_; }
+    // Whether the address is in memory of the recorder's.
+    bool owns(CUdeviceptr address) const { return staging_->owns(address) || device_memory_->owns(address); }
 
     // Held shared by threads other than the program's callers while they use the context's objects, and exclusively
     // while the program may be destroying it.
     std::shared_mutex& lifetime() { return lifetime_; }
+    // Lets any thread read staging memory for as long as the token lives. Needs the shared lock.
+    std::shared_ptr<void> reading_token() const { return reading_token_; }
+    // Needs the exclusive lock.
+    void wait_for_readers() const;
     bool is_destroyed() const { return destroyed_; }
-    void mark_destroyed() { destroyed_ = true; }
+    void mark_destroyed();
 
 private:
-    struct Slab {
-        MutableByteView bytes;
-        std::map<std::byte*, std::uint64_t> free_runs;
-    };
+    void load_scan_kernel(CUdevice device);
 
     const Driver& driver_;
     CUcontext handle_;
     Provenance device_;
+    CUfunction scan_kernel_ = nullptr;
+    std::atomic<std::uint64_t> digests_checked_ = 0;
+    std::shared_ptr<MemoryPool> staging_;
+    std::shared_ptr<MemoryPool> device_memory_;
+    std::unique_ptr<Trackers> trackers_;
+
     std::shared_mutex lifetime_;
+    std::shared_ptr<void> reading_token_ = std::make_shared<bool>();
     std::atomic<bool> destroyed_ = false;
-    std::atomic<std::uint64_t> staged_bytes_ = 0;
 
     std::mutex mutex_;
     std::vector<CUevent> spare_events_;
-    std::vector<Slab> slabs_;
-    std::map<std::uint64_t, CUdeviceptr> bounce_buffers_;
+    std::map<std::uint64_t, PoolBlock> bounce_buffers_;
 };
 
 // While a thread captures a graph in the default mode, a query or an allocation on any thread ruins the graph, unless

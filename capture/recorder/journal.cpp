@@ -24,12 +24,33 @@ void Journal::add(JournalEntry entry) {
         started_ = true;
     }
     entries_.push_back(std::move(entry));
+    // With entries, the thread is polling anyway, and waking it would cost the program a system call.
+    if (entries_.size() == 1) {
+        changed_.notify_all();
+    }
+}
+
+void Journal::pass_on_early(PendingLaunch& pending, const std::vector<std::shared_ptr<Piece>>& pieces) {
+    const std::lock_guard lock(mutex_);
+    pending.early_pieces.insert(pending.early_pieces.end(), pieces.begin(), pieces.end());
     changed_.notify_all();
 }
 
+PendingLaunch* Journal::launch_with_early_pieces() const {
+    const auto* pending = entries_.empty() ? nullptr : std::get_if<std::shared_ptr<PendingLaunch>>(&entries_.front());
+    return pending != nullptr && !(*pending)->early_pieces.empty() ? pending->get() : nullptr;
+}
+
 void Journal::wait_for_writing(const std::function<bool()>& is_enough) {
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return is_enough() || entries_.empty() || !is_ready(entries_.front()); });
+    while (!is_enough()) {
+        std::unique_lock lock(mutex_);
+        const ArchiveSink* sink = opened_sink_;
+        if (!is_writing_early_pieces_ && launch_with_early_pieces() == nullptr &&
+            (entries_.empty() || !is_ready(entries_.front())) && (sink == nullptr || sink->is_idle())) {
+            return;
+        }
+        changed_.wait_for(lock, 200us);
+    }
 }
 
 void Journal::finish() {
@@ -58,7 +79,15 @@ void Journal::run() {
     while (true) {
         const std::uint64_t asked = finishes_asked_;
         const bool finishing = asked > finishes_done_;
-        if (!entries_.empty() && (finishing || is_ready(entries_.front()))) {
+        if (PendingLaunch* pending = launch_with_early_pieces()) {
+            const std::vector<std::shared_ptr<Piece>> pieces = std::exchange(pending->early_pieces, {});
+            is_writing_early_pieces_ = true;
+            lock.unlock();
+            attempt([&] { open_sink().write_early(*pending, pieces); });
+            lock.lock();
+            is_writing_early_pieces_ = false;
+            changed_.notify_all();
+        } else if (!entries_.empty() && (finishing || is_ready(entries_.front()))) {
             const JournalEntry& entry = entries_.front();
             lock.unlock();
             attempt([&] { write(entry); });
@@ -137,6 +166,7 @@ void Journal::write(const std::shared_ptr<PendingLaunch>& pending) {
 ArchiveSink& Journal::open_sink() {
     if (!sink_) {
         sink_ = std::make_unique<ArchiveSink>(settings_);
+        opened_sink_ = sink_.get();
     }
     return *sink_;
 }

@@ -29,7 +29,9 @@ public:
     // Whether writing has failed, or has got to the end of the selection. Nothing more is stored then.
     bool is_closed() const { return closed_; }
 
-    // Waits until `is_enough`, or until the next entry is one that the GPU has not finished.
+    // Lets the thread have harvested pieces of a launch without waiting for its end.
+    void pass_on_early(PendingLaunch& pending, const std::vector<std::shared_ptr<Piece>>& pieces);
+    // Waits until `is_enough`, or until all is written up to an entry that the GPU has not finished.
     void wait_for_writing(const std::function<bool()>& is_enough);
     // Writes all that can still finish, and then the index. Later entries need another call.
     void finish();
@@ -37,6 +39,8 @@ public:
 private:
     void run();
     bool is_ready(const JournalEntry& entry);
+    // The front entry's, if it has any. Needs the lock.
+    PendingLaunch* launch_with_early_pieces() const;
     void write(const JournalEntry& entry);
     void write(const std::shared_ptr<PendingLaunch>& pending);
     void attempt(const std::function<void()>& writing);
@@ -49,6 +53,8 @@ private:
     std::mutex mutex_;
     std::condition_variable changed_;
     std::deque<JournalEntry> entries_;  // the front stays until it has been written
+    bool is_writing_early_pieces_ = false;
+    std::atomic<const ArchiveSink*> opened_sink_ = nullptr;
     std::atomic<bool> started_ = false;
     std::atomic<bool> closed_ = false;
     std::atomic<std::uint64_t> finishes_asked_ = 0;

@@ -3,11 +3,11 @@
 
 #include <algorithm>
 
+#include "capture/recorder/snapshot_queue.h"
+#include "capture/writing/timings.h"
+
 namespace d4r::capture {
 namespace {
-
-// Beyond this much unwritten staging, the program waits for the journal.
-constexpr std::uint64_t comfortable_backlog = 512 << 20;
 
 // Nothing if the list names no block.
 std::optional<Bytes> argument_block_from_extra(void** extra) {
@@ -86,14 +86,15 @@ public:
         if (!enter()) {
             return;
         }
+        if (pending_) {
+            session_.quiet_launches.wait_for_others(pending_->stream);
+        }
         scope_->start();
         if (pending_) {
-            if (context().staged_bytes() > comfortable_backlog) {
-                session_.timeline.catch_up(*scope_->activity(), pending_->stream);
-                session_.journal.wait_for_writing([this] { return context().staged_bytes() <= comfortable_backlog; });
-            }
             find_direct_reach();
+            snapshots_.emplace(session_, *pending_);
             take_snapshots_before();
+            keep_outputs_if_flawed();
         }
     }
 
@@ -103,12 +104,9 @@ public:
         } else if (result != CUDA_SUCCESS && counted_after_) {
             const std::lock_guard lock(session_.mutex);
             session_.counter.take_back(*counted_after_);
-        } else if (result == CUDA_SUCCESS && pending_) {
-            for (auto& [id, pair] : pending_->snapshots) {
-                if (pair.before->failure().empty()) {
-                    pair.after = snapshot_of(*pair.resource);
-                }
-            }
+        } else if (result == CUDA_SUCCESS && snapshots_) {
+            const std::optional<Lean>& lean = pending_->launch.lean;
+            snapshots_->take_after(lean && lean->kept_because.empty() ? Origin::produced : Origin::kept);
         } else if (result == CUDA_SUCCESS && lacks_context_) {
             session_.note_gap("a kernel was launched on a thread that has no current context");
         }
@@ -118,6 +116,7 @@ public:
     template <typename Step>
     void attempt(const Step& step) noexcept {
         try {
+            const Stopwatch stopwatch(Cost::in_hooks);
             const GraphSafeScope graph_safe(session_.driver);
             step();
         } catch (const std::exception& error) {
@@ -126,6 +125,9 @@ public:
     }
 
     void hand_over(CUresult result) noexcept {
+        if (pending_) {
+            forget_broken_chains(result);
+        }
         scope_.reset();
         if (pending_) {
             if (!failure_.empty()) {
@@ -142,6 +144,22 @@ public:
 private:
     RecordingContext& context() const { return *pending_->stream.context; }
     void mark(const std::string& reason) { pending_->launch.flaws.push_back({FlawKind::incomplete, reason}); }
+
+    // Later snapshots must not build on one that the archive will not get, nor a lean archive on its digests.
+    void forget_broken_chains(CUresult result) {
+        bool is_any_broken = false;
+        for (const auto& [id, pair] : pending_->snapshots) {
+            if (result != CUDA_SUCCESS || !failure_.empty() || !pair.before.failure.empty() ||
+                !pair.after.failure.empty()) {
+                context().trackers().forget(id);
+                is_any_broken |= !pair.after.pieces.empty();
+            }
+        }
+        if (is_any_broken) {
+            const std::lock_guard lock(session_.mutex);
+            session_.lean.restart();
+        }
+    }
 
     // Takes the launch's number and its places in the timeline and the journal, which must agree in their order.
     bool enter() {
@@ -168,9 +186,12 @@ private:
                                 .shape = call_.shape,
                                 .stream = stream->number};
             session_.add_to_journal(pending_);
+            describe_module(kernel);
+            if (session_.settings.is_lean) {
+                describe_lean();
+            }
             describe_attributes(call_.attributes, pending_->launch);
             describe_arguments(kernel);
-            describe_module(kernel);
         }
         return true;
     }
@@ -215,7 +236,35 @@ private:
         }
     }
 
+    void describe_lean() {
+        std::vector<ByteView> images;
+        if (const LoadedModule* module = pending_->module.get(); module != nullptr && module->link) {
+            for (const LinkSource& source : module->link->sources) {
+                images.emplace_back(source.image);
+            }
+        } else if (module != nullptr) {
+            images.emplace_back(module->image);
+        }
+        pending_->launch.lean = session_.lean.decide(pending_->launch, images, context().device());
+    }
+
+    // No replay would give the outputs of a launch that lacks something, or that other work runs beside.
+    void keep_outputs_if_flawed() {
+        std::optional<Lean>& lean = pending_->launch.lean;
+        if (!lean || !lean->kept_because.empty()) {
+            return;
+        }
+        const auto lacks_input = [](const auto& entry) { return !entry.second.before.failure.empty(); };
+        if (!pending_->launch.flaws.empty() || !pending_->reach->omissions().empty() ||
+            std::any_of(pending_->snapshots.begin(), pending_->snapshots.end(), lacks_input)) {
+            lean->kept_because = "it is incomplete";
+        } else if (session_.timeline.has_rivals(*pending_->activity)) {
+            lean->kept_because = "other work could not be kept apart from it";
+        }
+    }
+
     void find_direct_reach() {
+        const Stopwatch stopwatch(Cost::finding_reach);
         const Bytes& arguments = pending_->launch.arguments;
         const std::lock_guard lock(session_.mutex);
         session_.check_discovered_buffers();
@@ -232,16 +281,16 @@ private:
         while (pending_->followed < reach.resources().size()) {
             const std::size_t round_end = reach.resources().size();
             for (std::size_t index = pending_->followed; index < round_end; ++index) {
-                take_snapshot_before(reach.resources()[index].resource);
+                snapshots_->take_before(reach.resources()[index].resource);
             }
-            if (!session_.timeline.catch_up(*scope_->activity(), pending_->stream)) {
+            if (!snapshots_->catch_up()) {
                 take_everything_before();
                 break;
             }
             for (; pending_->followed < round_end; ++pending_->followed) {
                 const SnapshotPair& pair = pending_->snapshots[reach.resources()[pending_->followed].use.resource];
-                if (pair.before->failure().empty()) {
-                    reach.follow(*pair.resource, pair.before->bytes());
+                if (pair.before.failure.empty()) {
+                    reach.follow(pair.resource->record.id, pair.before.references());
                 }
             }
         }
@@ -254,31 +303,17 @@ private:
 
     // The stream is held by a wait, so any resource may turn out to be in reach. The journal keeps those that are.
     void take_everything_before() {
-        const ResourceIndex& index = pending_->reach->index();
+        const ResourceIndex& index = *pending_->reach->index();
         if (index.total_bytes > session_.settings.max_reach) {
             return;
         }
         for (const auto* list : {&index.buffers, &index.arrays}) {
             for (const ResourcePointer& resource : *list) {
                 if (resource->obstacle.empty() && !pending_->snapshots.contains(resource->record.id)) {
-                    take_snapshot_before(resource);
+                    snapshots_->take_before_in_case(resource);
                 }
             }
         }
-    }
-
-    void take_snapshot_before(const ResourcePointer& resource) {
-        pending_->snapshots[resource->record.id] = {.resource = resource, .before = snapshot_of(*resource)};
-    }
-
-    std::unique_ptr<Snapshot> snapshot_of(const LiveResource& resource) {
-        // A launch at the limit needs twice its reach. Only launches piling up behind a wait can need more.
-        if (context().staged_bytes() + resource.record.size > 2 * session_.settings.max_reach + comfortable_backlog) {
-            return std::make_unique<Snapshot>("too many launches were queued behind a wait; raise --max-reach");
-        }
-        return std::make_unique<Snapshot>(resource, pending_->stream, [this] {
-            return session_.timeline.catch_up(*scope_->activity(), pending_->stream);
-        });
     }
 
     Session& session_;
@@ -287,6 +322,7 @@ private:
     std::optional<ActivityScope> scope_;
     std::shared_ptr<PendingLaunch> pending_;  // null unless the launch is selected
     std::vector<ResourcePointer> globals_;
+    std::optional<SnapshotQueue> snapshots_;
     bool is_past_selection_ = false;
     bool lacks_context_ = false;
     std::string failure_;

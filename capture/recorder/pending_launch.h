@@ -9,8 +9,10 @@ namespace d4r::capture {
 
 struct SnapshotPair {
     ResourcePointer resource;
-    std::unique_ptr<Snapshot> before;
-    std::unique_ptr<Snapshot> after;
+    // Null for a resource that was taken along in case it is in reach: the archive may never get its chunks.
+    std::shared_ptr<Tracker> tracker;
+    Snapshot before;
+    Snapshot after;
 };
 
 // The hook owns it while it is being queued, and the journal afterwards.
@@ -28,6 +30,10 @@ struct PendingLaunch {
     // search: it took snapshots of more than the reach, and the journal goes on from here.
     std::size_t followed = 0;
     std::map<ResourceId, SnapshotPair> snapshots;
+    std::vector<std::shared_ptr<PoolBlock>> borrowed;  // memory that its queued work uses, beside its pieces'
+
+    // Harvested pieces that the journal may take at once, because the hook needs their memory. Its lock guards them.
+    std::vector<std::shared_ptr<Piece>> early_pieces;
 };
 
 }  // namespace d4r::capture

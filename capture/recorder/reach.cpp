@@ -1,4 +1,4 @@
-// The search for addresses and handles in argument blocks and in memory.
+// The search for addresses and handles in argument blocks, and what they and the references in memory lead to.
 #include "capture/recorder/reach.h"
 
 #include <algorithm>
@@ -9,31 +9,6 @@ namespace d4r::capture {
 namespace {
 
 constexpr std::uint64_t word_size = sizeof(std::uint64_t);
-
-// A closed range that rules out most values with one comparison. The default holds only the largest value.
-struct ValueRange {
-    std::uint64_t first = ~std::uint64_t{0};
-    std::uint64_t span = 0;
-
-    bool holds(std::uint64_t value) const { return value - first <= span; }
-};
-
-ValueRange address_range(const ResourceIndex& index) {
-    if (index.buffers.empty()) {
-        return {};
-    }
-    const DeviceAddress first = index.buffers.front()->record.address;
-    const Resource& last = index.buffers.back()->record;
-    return {raw(first), last.address + last.size - first};
-}
-
-ValueRange handle_range(const ResourceIndex& index) {
-    if (index.objects.empty()) {
-        return {};
-    }
-    const std::uint64_t first = raw(index.objects.front().record.handle);
-    return {first, raw(index.objects.back().record.handle) - first};
-}
 
 }  // namespace
 
@@ -71,25 +46,11 @@ Reach::Reach(std::shared_ptr<const ResourceIndex> index, ByteView arguments,
     }
 }
 
-void Reach::follow(const LiveResource& holder, ByteView contents) {
-    if (holder.record.kind == ResourceKind::array) {
-        return;
-    }
-    const ValueRange addresses = address_range(*index_);
-    const ValueRange handles = handle_range(*index_);
-    ResourceUse route{.route = Route::memory, .route_holder = holder.record.id};
-    constexpr std::uint64_t packing = 4;
-    for (std::uint64_t offset = -raw(holder.record.address) % packing; offset + word_size <= contents.size();
-         offset += packing) {
-        std::uint64_t value = 0;
-        std::memcpy(&value, contents.data() + offset, word_size);
-        if (addresses.holds(value) || handles.holds(value)) [[unlikely]] {
-            route.route_offset = offset;
-            add_address(value, route);
-            if (raw(holder.record.address + offset) % word_size == 0) {
-                add_handle(value, route);
-            }
-        }
+void Reach::follow(ResourceId holder, std::span<const Reference> references) {
+    for (const Reference& reference : references) {
+        const ResourceUse route{.route = Route::memory, .route_offset = reference.offset, .route_holder = holder};
+        add_address(reference.value, route);
+        add_handle(reference.value, route);
     }
 }
 

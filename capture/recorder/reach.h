@@ -3,7 +3,7 @@
 
 #include <unordered_set>
 
-#include "capture/recorder/resources.h"
+#include "capture/recorder/targets.h"
 
 namespace d4r::capture {
 
@@ -19,9 +19,9 @@ public:
           std::uint64_t byte_limit);
 
     // Adds what the values in a reached buffer refer to. New resources go to the end of resources().
-    void follow(const LiveResource& holder, ByteView contents);
+    void follow(ResourceId holder, std::span<const Reference> references);
 
-    const ResourceIndex& index() const { return *index_; }
+    const std::shared_ptr<const ResourceIndex>& index() const { return index_; }
     const std::vector<ReachedResource>& resources() const { return resources_; }
     const std::vector<ImageObject>& objects() const { return objects_; }
     // What the launch can reach and the recording will lack.

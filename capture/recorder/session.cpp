@@ -18,6 +18,24 @@ CUcontext Session::current_context() const {
     return context;
 }
 
+const std::shared_ptr<RecordingContext>& Session::recording_context(CUcontext current) {
+    auto& context = contexts_[current];
+    if (!context) {
+        context = std::make_shared<RecordingContext>(driver, current, settings);
+    }
+    return context;
+}
+
+void Session::prepare_context() {
+    CUdevice device = 0;
+    CUcontext current = current_context();
+    // A context that has been destroyed can still be current.
+    if (current != nullptr && !contexts_.contains(current) &&
+        D4R_CALL(driver, cuCtxGetDevice, &device) == CUDA_SUCCESS) {
+        recording_context(current);
+    }
+}
+
 std::optional<Stream> Session::resolve(StreamArgument stream) {
     CUstream handle = stream.handle;
     if (handle == nullptr && stream.null_is_per_thread) {
@@ -32,10 +50,7 @@ std::optional<Stream> Session::resolve(StreamArgument stream) {
         return std::nullopt;
     }
 
-    auto& context = contexts_[current];
-    if (!context) {
-        context = std::make_shared<RecordingContext>(driver, current);
-    }
+    const std::shared_ptr<RecordingContext>& context = recording_context(current);
     const auto thread = handle == CU_STREAM_PER_THREAD ? std::this_thread::get_id() : std::thread::id();
     std::uint64_t& number = stream_numbers_[{current, handle, thread}];
     if (number == 0) {
@@ -45,6 +60,7 @@ std::optional<Stream> Session::resolve(StreamArgument stream) {
 }
 
 void Session::forget_stream(CUstream stream) {
+    quiet_launches.forget_stream(stream);
     std::erase_if(stream_numbers_, [stream](const auto& entry) { return std::get<CUstream>(entry.first) == stream; });
 }
 
@@ -117,6 +133,9 @@ CUresult Session::end_context(CUcontext context, const std::function<CUresult()>
     lock.unlock();
 
     auto exclusive = recording ? std::unique_lock(recording->lifetime()) : std::unique_lock<std::shared_mutex>();
+    if (recording) {
+        recording->wait_for_readers();
+    }
     const CUresult result = call();
     if (result == CUDA_SUCCESS && has_ended()) {
         if (recording) {
@@ -124,6 +143,7 @@ CUresult Session::end_context(CUcontext context, const std::function<CUresult()>
         }
         lock.lock();
         contexts_.erase(context);
+        quiet_launches.forget_context(context);
         std::erase_if(stream_numbers_, [&](const auto& entry) { return std::get<CUcontext>(entry.first) == context; });
         resources.remove_context(context);
         modules.remove_context(context);

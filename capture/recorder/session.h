@@ -7,6 +7,8 @@
 #include "capture/recorder/journal.h"
 #include "capture/recorder/launch_counter.h"
 #include "capture/recorder/modules.h"
+#include "capture/recorder/quiet_launches.h"
+#include "capture/writing/lean_policy.h"
 
 namespace d4r::capture {
 
@@ -23,17 +25,23 @@ public:
 
     const Driver& driver;
     const Settings settings;
+    const std::uint64_t seed = random_seed();  // of the digests
     Timeline timeline;
     Journal journal;
+    QuietLaunches quiet_launches{*this};
 
-    // Guards the three tables and the functions that say so. It is never held while waiting, nor across a call of the
+    // Guards the four tables and the functions that say so. It is never held while waiting, nor across a call of the
     // program's, because another thread may be what that call is waiting for.
     std::mutex mutex;
     ResourceTable resources;
     ModuleTable modules;
     LaunchCounter counter;
+    LeanPolicy lean{settings, seed};
 
     CUcontext current_context() const;
+    // Sets up recording in the current context, if there is one. That may wait for the device, so it is done at the
+    // program's first allocation or module, before it can hold a stream. Needs the lock.
+    void prepare_context();
     // Nothing for a stream that is being captured into a graph, or that the call will fail on. Needs the lock.
     std::optional<Stream> resolve(StreamArgument stream);
     void forget_stream(CUstream stream);
@@ -56,6 +64,8 @@ public:
     void finish_if_ending();
 
 private:
+    const std::shared_ptr<RecordingContext>& recording_context(CUcontext current);
+
     std::map<CUcontext, std::shared_ptr<RecordingContext>> contexts_;
     std::map<std::tuple<CUcontext, CUstream, std::thread::id>, std::uint64_t> stream_numbers_;
     std::uint64_t last_stream_number_ = 0;

@@ -1,99 +1,91 @@
-// The driver calls that copy each kind of resource without making the host wait.
+// Reads what a copy or a scan has left in pinned memory.
 #include "capture/recorder/snapshot.h"
 
 #include <algorithm>
-#include <thread>
+
+#include "formats/lean.h"
 
 namespace d4r::capture {
 namespace {
 
-void copy_device_memory(CUdeviceptr source, MutableByteView staging, const Stream& stream) {
-    D4R_CHECK(stream.context->driver(), cuMemcpyDtoHAsync_v2, staging.data(), source, staging.size(), stream.handle);
-}
-
-// The driver makes a copy from host memory to host memory on the calling thread, after waiting for the stream.
-void copy_host_memory(CUdeviceptr source, MutableByteView staging, const Stream& stream) {
-    const CUdeviceptr bounce = stream.context->bounce_buffer(stream.number);
-    for (std::uint64_t offset = 0; offset < staging.size(); offset += RecordingContext::bounce_bytes) {
-        const std::uint64_t size = std::min(staging.size() - offset, RecordingContext::bounce_bytes);
-        D4R_CHECK(stream.context->driver(), cuMemcpyDtoDAsync_v2, bounce, source + offset, size, stream.handle);
-        copy_device_memory(bounce, staging.subspan(offset, size), stream);
+void harvest_copy(Piece& piece) {
+    const ByteView copied = piece.staging.front().bytes().first(piece.lead + piece.size);
+    if (piece.targets) {
+        piece.targets->find_in(piece.resource->record, piece.offset - piece.lead, copied, piece.references);
+    }
+    for (std::uint64_t chunk = 0; chunk < chunk_count(piece.size); ++chunk) {
+        piece.chunks.push_back(
+            {.index = piece.offset / chunk_bytes + chunk, .bytes = chunk_of(copied.subspan(piece.lead), chunk)});
     }
 }
 
-// Fills the fields that CUDA_MEMCPY2D and CUDA_MEMCPY3D share.
-template <typename Copy>
-Copy level_copy(const LiveResource& array, std::uint32_t level, MutableByteView staging) {
-    const ImageShape& shape = array.record.shape;
-    const LevelExtent extent = shape.extent(level);
-    Copy copy{};
-    copy.srcMemoryType = CU_MEMORYTYPE_ARRAY;
-    copy.srcArray = array.levels[level];
-    copy.dstMemoryType = CU_MEMORYTYPE_HOST;
-    copy.dstHost = staging.data() + shape.level_offset(level);
-    copy.dstPitch = copy.WidthInBytes = std::size_t{extent.width} * shape.texel.texel_bytes();
-    copy.Height = extent.height;
-    return copy;
-}
-
-// A synchronous copy runs in the legacy stream, which waits for every blocking stream, held or not. It is only asked:
-// an event recorded in it would make those streams wait for each other.
-bool legacy_stream_falls_idle(const Driver& driver) {
-    const auto deadline = std::chrono::steady_clock::now() + idle_patience;
-    while (D4R_CALL(driver, cuStreamQuery, nullptr) == CUDA_ERROR_NOT_READY) {
-        if (std::chrono::steady_clock::now() > deadline) {
-            return false;
-        }
-        std::this_thread::sleep_for(std::chrono::microseconds(100));
+void harvest_scan(Piece& piece) {
+    const ScanArguments& arguments = piece.arguments;
+    const auto* report = reinterpret_cast<const ScanReport*>(arguments.report);
+    const auto* records = reinterpret_cast<const ScanRecord*>(report + 1);
+    const auto* slots = reinterpret_cast<const std::byte* const*>(arguments.slots);
+    const std::uint64_t count = chunk_count(piece.size);
+    if (report->changed_chunks > count) {
+        fail("the scan kernel did not report; use --scan host");
     }
-    return true;
-}
-
-void copy_array(const LiveResource& array, MutableByteView staging, const Stream& stream,
-                const std::function<bool()>& stream_has_caught_up) {
-    const Driver& driver = stream.context->driver();
-    const ImageShape& shape = array.record.shape;
-    for (std::uint32_t level = 0; level < shape.level_count(); ++level) {
-        if (shape.depth != 0) {
-            auto copy = level_copy<CUDA_MEMCPY3D>(array, level, staging);
-            copy.dstHeight = copy.Height;
-            copy.Depth = shape.extent(level).slices;
-            D4R_CHECK(driver, cuMemcpy3DAsync_v2, &copy, stream.handle);
-            continue;
+    piece.chunks.reserve(report->changed_chunks);
+    for (std::uint32_t item = 0; item < report->changed_chunks; ++item) {
+        const ScanRecord& record = records[item];
+        if (record.chunk >= count) {
+            fail("the scan kernel's report is wrong; use --scan host");
         }
-        const auto copy = level_copy<CUDA_MEMCPY2D>(array, level, staging);
-        const CUresult result = D4R_CALL(driver, cuMemcpy2DAsync_v2, &copy, stream.handle);
-        if (result != CUDA_ERROR_NOT_SUPPORTED) {
-            driver.check(EntryPoint::cuMemcpy2DAsync_v2, result);
-        } else if (stream_has_caught_up() && (stream.handle == nullptr || legacy_stream_falls_idle(driver))) {
-            D4R_CHECK(driver, cuMemcpy2D_v2, &copy);
-        } else {
-            fail("a stream was held by a wait, and this driver copies arrays only synchronously");
+        const std::uint64_t size = chunk_size(piece.size, record.chunk);
+        piece.chunks.push_back({piece.offset / chunk_bytes + record.chunk,
+                                lean_hash::finish(record.sums.low, record.sums.high, size),
+                                slots == nullptr ? ByteView() : ByteView(slots[item], size)});
+    }
+
+    // Neighbours are alike, and are packed together.
+    std::sort(piece.chunks.begin(), piece.chunks.end(),
+              [](const SeenChunk& left, const SeenChunk& right) { return left.index < right.index; });
+
+    const auto* hits = reinterpret_cast<const std::uint32_t*>(arguments.hits);
+    for (std::size_t target = 0; hits != nullptr && target < piece.targets->ranges.size(); ++target) {
+        if (hits[target] != 0) {
+            const std::uint32_t end = ~hits[target];
+            piece.references.push_back(
+                {piece.targets->ranges[target].first, piece.offset + end - sizeof(std::uint64_t)});
         }
     }
+
+    std::uint64_t filled = report->changed_chunks * chunk_bytes;
+    for (PoolBlock& block : piece.staging) {
+        block.shrink(std::min(filled, block.size()));
+        filled -= block.size();
+    }
+    piece.report.reset();
 }
 
 }  // namespace
 
-Snapshot::Snapshot(const LiveResource& resource, const Stream& stream,
-                   const std::function<bool()>& stream_has_caught_up)
-    : context_(stream.context) {
-    try {
-        staging_ = context_->take_staging(resource.record.size);
-        switch (resource.record.kind) {
-            case ResourceKind::array: copy_array(resource, staging_, stream, stream_has_caught_up); break;
-            case ResourceKind::host_memory: copy_host_memory(raw(resource.record.address), staging_, stream); break;
-            default: copy_device_memory(raw(resource.record.address), staging_, stream); break;
-        }
-    } catch (const Error& error) {
-        failure_ = error.what();
+void Piece::harvest(RecordingContext& context) {
+    if (is_harvested) {
+        return;
     }
+    const bool is_scan = report.has_value();
+    chunks.clear();
+    is_scan ? harvest_scan(*this) : harvest_copy(*this);
+    if (is_scan && !chunks.empty() && !chunks[0].bytes.empty() && context.should_check_digest() &&
+        lean_digest_of(chunks[0].bytes, arguments.seed) != chunks[0].digest) {
+        fail("the driver computes wrong digests in the scan kernel; use --scan host");
+    }
+    borrowed.clear();
+    is_harvested = true;
 }
 
-Snapshot::~Snapshot() {
-    if (!staging_.empty()) {
-        context_->give_back(staging_);
+std::vector<Reference> Snapshot::references() const {
+    std::vector<Reference> all;
+    for (const std::shared_ptr<Piece>& piece : pieces) {
+        all.insert(all.end(), piece->references.begin(), piece->references.end());
     }
+    std::stable_sort(all.begin(), all.end(),
+                     [](const Reference& left, const Reference& right) { return left.offset < right.offset; });
+    return all;
 }
 
 }  // namespace d4r::capture

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <thread>
 
+#include "capture/writing/timings.h"
+
 namespace d4r::capture {
 namespace {
 
@@ -12,9 +14,11 @@ using namespace std::chrono_literals;
 
 // A kernel that runs for this long may be spinning until later work releases it.
 constexpr auto running_patience = 20s;
+// Most waits are for a scan, which is over sooner than the shortest sleep.
+constexpr auto spinning_time = 2ms;
 
 bool has_started(const Activity& activity) {
-    return activity.start && activity.start->is_settled();
+    return activity.began_unseen || (activity.start && activity.start->is_settled());
 }
 
 bool has_finished(const Activity& activity) {
@@ -44,6 +48,7 @@ bool may_touch(const Activity& activity, const std::vector<ResourceId>& resource
 }  // namespace
 
 Marker::Marker(const Stream& stream) : context_(stream.context), event_(context_->take_event()) {
+    const Stopwatch stopwatch(Cost::marking_streams);
     const CUresult result = D4R_CALL(context_->driver(), cuEventRecord, event_, stream.handle);
     if (result != CUDA_SUCCESS) {
         context_->give_back(event_);
@@ -79,11 +84,23 @@ bool Marker::passed_before(const Marker& other) const {
 
 std::shared_ptr<Activity> Timeline::enter(const Stream& stream, bool is_recorded, std::string description) {
     const Lock lock(mutex_);
+    recorded_in_flight_ += is_recorded ? 1 : 0;
     return unfinished_[stream.number].emplace_back(
         std::make_shared<Activity>(Activity{.sequence = ++last_sequence_,
                                             .stream_number = stream.number,
                                             .is_recorded = is_recorded,
                                             .description = std::move(description)}));
+}
+
+void Timeline::add_unfinished(const Stream& stream, std::string description) {
+    auto activity = std::make_shared<Activity>(Activity{.stream_number = stream.number,
+                                                        .description = std::move(description),
+                                                        .end = std::make_shared<Marker>(stream),
+                                                        .is_closed = true,
+                                                        .given_up_running = true,
+                                                        .began_unseen = true});
+    const Lock lock(mutex_);
+    unfinished_[stream.number].push_front(std::move(activity));
 }
 
 void Timeline::start(const std::shared_ptr<Activity>& activity, const Stream& stream) {
@@ -152,6 +169,17 @@ bool Timeline::wait_for_recorded() {
     });
 }
 
+bool Timeline::runs_before(const Activity& earlier, const Activity& later) {
+    const Lock lock(mutex_);
+    return earlier.sequence < later.sequence && earlier.is_closed &&
+           (earlier.stream_number == later.stream_number || has_finished(earlier));
+}
+
+bool Timeline::has_rivals(const Activity& activity) {
+    const Lock lock(mutex_);
+    return !activity.rivals.empty();
+}
+
 CUresult Timeline::status_of(const Activity& activity) {
     const Lock lock(mutex_);
     return activity.end ? activity.end->status() : activity.failure;
@@ -209,7 +237,9 @@ bool Timeline::wait_while(Lock& lock, const std::function<bool(const Queue&)>& i
             continue;
         }
         lock.unlock();
-        std::this_thread::sleep_for(std::min<Clock::duration>((now - began) / 8, 2ms));
+        if (now - began > spinning_time) {
+            std::this_thread::sleep_for(std::min<Clock::duration>((now - began) / 8, 2ms));
+        }
         std::this_thread::yield();
         lock.lock();
     }
@@ -219,6 +249,7 @@ void Timeline::retire_finished() {
     for (auto entry = unfinished_.begin(); entry != unfinished_.end();) {
         Queue& queue = entry->second;
         while (!queue.empty() && has_finished(*queue.front())) {
+            recorded_in_flight_ -= queue.front()->is_recorded ? 1 : 0;
             queue.pop_front();
             ++retired_count_;
         }

@@ -59,6 +59,7 @@ struct Activity {
     // A wait for it has run out, before or after it started; nobody waits for it in that state again.
     bool given_up_queued = false;
     bool given_up_running = false;
+    bool began_unseen = false;  // it has no start marker, and may have been running all along
 };
 
 // Thread-safe.
@@ -66,6 +67,10 @@ class Timeline {
 public:
     // Takes a place in the order of calls. It does not wait.
     std::shared_ptr<Activity> enter(const Stream& stream, bool is_recorded, std::string description);
+    // Stands for all that is in the stream now, as work that nobody waits for any more. Throws DriverError.
+    void add_unfinished(const Stream& stream, std::string description);
+    // True until a wait has noticed the end of every recorded launch. It takes no lock.
+    bool has_recorded_in_flight() const { return recorded_in_flight_ != 0; }
     // Until this is called, the activity may touch anything.
     void set_resources(Activity& activity, std::vector<ResourceId> resources);
     // Waits for the earlier work that must not overlap this, and marks its start. Throws DriverError.
@@ -77,6 +82,11 @@ public:
     bool catch_up(const Activity& activity, const Stream& stream);
     // Waits until no recorded launch is in flight. False if one is held up.
     bool wait_for_recorded();
+
+    // Whether all of one activity's work is sure to run before any that another queues from now on.
+    bool runs_before(const Activity& earlier, const Activity& later);
+    // Whether there is work that could not be kept apart from it.
+    bool has_rivals(const Activity& activity);
 
     // For a closed activity: CUDA_ERROR_NOT_READY, or how its work ended.
     CUresult status_of(const Activity& activity);
@@ -91,6 +101,7 @@ private:
     bool wait_while(Lock& lock, const std::function<bool(const Queue&)>& is_awaited);
     void retire_finished();
 
+    std::atomic<std::uint64_t> recorded_in_flight_ = 0;
     std::mutex mutex_;
     std::uint64_t last_sequence_ = 0;
     std::uint64_t retired_count_ = 0;

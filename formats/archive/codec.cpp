@@ -1,15 +1,26 @@
-// Packs chunks with zstd at its fastest positive level, and unpacks them with every size and digest checked.
+// Packs chunks with zstd at a fast level, and unpacks them with every size and digest checked.
 #include "formats/archive/codec.h"
 
+#define ZSTD_STATIC_LINKING_ONLY
 #include <zstd.h>
 
 #include "formats/archive/container.h"
-#include "formats/archive/filter.h"
 
 namespace d4r::archive {
 namespace {
 
-constexpr int compression_level = 1;
+// Planes of numbers owe nearly all of their gain to the Huffman stage, so a search for matches that skips most
+// positions loses 3% and saves a third of the time. zstd leaves that stage out at such levels unless it is asked for.
+void set_pace(ZSTD_CCtx* context, bool is_hurried) {
+    constexpr int hurried_level = -31;
+    constexpr int hurried_hash_bits = 10;
+    ZSTD_CCtx_reset(context, ZSTD_reset_session_and_parameters);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, is_hurried ? hurried_level : 1);
+    if (is_hurried) {
+        ZSTD_CCtx_setParameter(context, ZSTD_c_hashLog, hurried_hash_bits);
+        ZSTD_CCtx_setParameter(context, ZSTD_c_literalCompressionMode, ZSTD_ps_enable);
+    }
+}
 
 template <typename Context>
 Context* allocated(Context* context) {
@@ -22,7 +33,6 @@ Context* allocated(Context* context) {
 // One frame with a block for each plane, since a block has one Huffman table and the planes differ widely. Returns 0
 // if the output is too small.
 std::size_t compress_planes(ZSTD_CCtx* context, ByteView input, std::size_t planes, MutableByteView output) {
-    ZSTD_CCtx_reset(context, ZSTD_reset_session_only);
     ZSTD_CCtx_setPledgedSrcSize(context, input.size());
     ZSTD_outBuffer compressed{output.data(), output.size(), 0};
     ZSTD_inBuffer source{input.data(), 0, 0};
@@ -43,12 +53,15 @@ ChunkCodec::~ChunkCodec() {
     ZSTD_freeDCtx(decompressor_);
 }
 
-ByteView ChunkCodec::pack(ChunkId id, ByteView chunk, std::uint32_t element_bytes) {
+ByteView ChunkCodec::pack(ChunkId id, ByteView chunk, std::uint32_t element_bytes, std::optional<Filter>* shared) {
     if (compressor_ == nullptr) {
         compressor_ = allocated(ZSTD_createCCtx());
-        ZSTD_CCtx_setParameter(compressor_, ZSTD_c_compressionLevel, compression_level);
     }
-    const Filter filter = choose_filter(chunk, element_bytes);
+    set_pace(compressor_, shared != nullptr);
+    const Filter filter = shared != nullptr && *shared ? **shared : choose_filter(chunk, element_bytes);
+    if (shared != nullptr && chunk.size() == chunk_bytes) {
+        *shared = filter;
+    }
     ByteView input = chunk;
     if (!filter.is_identity()) {
         const MutableByteView filtered = slice(MutableByteView(filtered_), 0, chunk.size());

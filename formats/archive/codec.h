@@ -3,7 +3,9 @@
 
 #include <memory>
 #include <mutex>
+#include <optional>
 
+#include "formats/archive/filter.h"
 #include "formats/chunks.h"
 
 struct ZSTD_CCtx_s;
@@ -31,19 +33,22 @@ public:
     ChunkCodec(const ChunkCodec&) = delete;
     ChunkCodec& operator=(const ChunkCodec&) = delete;
 
-    // The result lies in payload().
-    ByteView pack(ChunkId id, ByteView chunk, std::uint32_t element_bytes);
+    // The result lies in payload(). A caller in a hurry gives a place for the filter that a run of chunks will share.
+    ByteView pack(ChunkId id, ByteView chunk, std::uint32_t element_bytes, std::optional<Filter>* shared = nullptr);
     // Throws Error unless the payload expands to exactly this many bytes, with this digest.
     void unpack(ByteView payload, ChunkId id, MutableByteView chunk);
 
     // Room for one payload.
     Bytes& payload() { return payload_; }
+    // Room for the records that a writer gathers.
+    Bytes& records() { return records_; }
 
 private:
     ZSTD_CCtx_s* compressor_ = nullptr;
     ZSTD_DCtx_s* decompressor_ = nullptr;
     Bytes filtered_ = Bytes(chunk_bytes);
     Bytes payload_;
+    Bytes records_;
 };
 
 // Lends codecs to any thread. Thread-local ones would be gone by the time that a program's exit handlers record.

@@ -3,12 +3,15 @@
 
 #include <algorithm>
 #include <atomic>
+#include <map>
 #include <mutex>
-#include <unordered_set>
+#include <optional>
+#include <utility>
 
 #include "formats/archive/codec.h"
-#include "formats/archive/index.h"
+#include "formats/archive/index_builder.h"
 #include "formats/archive/output_file.h"
+#include "formats/archive/recent_ids.h"
 #include "formats/stage_dump.h"
 
 namespace d4r {
@@ -20,7 +23,8 @@ struct ArchiveWriter::State {
     static constexpr std::size_t buffer_bytes = 16 << 10;
     static constexpr std::size_t page_entries = 1024;
 
-    explicit State(const std::filesystem::path& name) try : path(name), file(name) {
+    explicit State(const std::filesystem::path& name) try
+        : path(name), folder(std::filesystem::absolute(name).parent_path()), file(name) {
     } catch (const Error& error) {
         fail("cannot write {}: {}", name.string(), error.what());
     }
@@ -32,17 +36,47 @@ struct ArchiveWriter::State {
 
     // A chunk becomes known only once it has its place in the file, so no launch can get ahead of it. Two threads that
     // bring the same new chunk both compress it, and the first one wins.
-    void store(ChunkId id, ByteView bytes, std::uint32_t element_bytes) {
-        if (is_constant(id) || has_chunk(id)) {
+    void store(std::span<const ChunkId> ids, std::span<const ByteView> plain, std::uint32_t element_bytes) {
+        std::optional<archive::CodecPool::Loan> codec;
+        std::optional<archive::Filter> shared_filter;
+        std::vector<std::pair<ChunkId, std::size_t>> packed;  // with the size of its record
+        for (std::size_t item = 0; item < ids.size(); ++item) {
+            const ChunkId id = ids[item];
+            if (is_constant(id) || std::find(ids.begin(), ids.begin() + item, id) != ids.begin() + item ||
+                has_chunk(id)) {
+                continue;
+            }
+            if (!codec) {
+                codec.emplace(codecs)->records().clear();
+            }
+            const ByteView payload =
+                (*codec)->pack(id, plain[item], element_bytes, ids.size() > 1 ? &shared_filter : nullptr);
+            const archive::RecordHeader header = archive::header_for(RecordType::chunk, payload);
+            Bytes& records = (*codec)->records();
+            for (const ByteView part : {archive::view_of(header), payload}) {
+                records.insert(records.end(), part.begin(), part.end());
+            }
+            packed.emplace_back(id, header.record_bytes());
+        }
+        if (!codec) {
             return;
         }
-        const archive::CodecPool::Loan codec(codecs);
-        const ByteView payload = codec->pack(id, bytes, element_bytes);
-        const archive::RecordHeader header = archive::header_for(RecordType::chunk, payload);
+
         const std::lock_guard file_lock(file_mutex);
-        if (!has_chunk(id)) {
-            append(header, payload, id.high, id.low);
-            const std::lock_guard lock(chunks_mutex);
+        ByteView rest = (*codec)->records();
+        std::size_t new_bytes = 0;  // at the start of `rest`
+        for (const auto& [id, record_bytes] : packed) {
+            if (has_chunk(id)) {
+                append_bytes(rest.first(new_bytes));
+                rest = rest.subspan(std::exchange(new_bytes, 0) + record_bytes);
+            } else {
+                table(RecordType::chunk).add({id.high, id.low, size + new_bytes});
+                new_bytes += record_bytes;
+            }
+        }
+        append_bytes(rest.first(new_bytes));
+        const std::lock_guard lock(chunks_mutex);
+        for (const auto& [id, record_bytes] : packed) {
             chunks.insert(id);
         }
     }
@@ -60,27 +94,33 @@ struct ArchiveWriter::State {
 
     std::uint64_t append(const archive::RecordHeader& header, ByteView payload, std::uint64_t major = 0,
                          std::uint64_t minor = 0) {
-        check_sound();
         const std::uint64_t offset = size;
-        const ByteView header_bytes = archive::view_of(header);
-        buffer.insert(buffer.end(), header_bytes.begin(), header_bytes.end());
-        if (buffer.size() + payload.size() <= buffer_bytes) {
-            buffer.insert(buffer.end(), payload.begin(), payload.end());
-        } else {
-            flush(payload);
-        }
-        size += header.record_bytes();
+        append_bytes(archive::view_of(header));
+        append_bytes(payload);
         if (archive::is_indexed(header.type)) {
-            tables[header.type].push_back({major, minor, offset});
+            table(header.type).add({major, minor, offset});
         }
         return offset;
     }
+
+    void append_bytes(ByteView bytes) {
+        check_sound();
+        if (buffer.size() + bytes.size() <= buffer_bytes) {
+            buffer.insert(buffer.end(), bytes.begin(), bytes.end());
+        } else {
+            flush(bytes);
+        }
+        size += bytes.size();
+    }
+
+    archive::IndexBuilder& table(RecordType type) { return tables.try_emplace(type, folder).first->second; }
 
     std::uint64_t append(RecordType type, ByteView payload) {
         return append(archive::header_for(type, payload), payload);
     }
 
     void flush(ByteView more = {}) {
+        const auto began = std::chrono::steady_clock::now();
         ByteView waiting = buffer;
         try {
             while (!waiting.empty() || !more.empty()) {
@@ -93,6 +133,7 @@ struct ArchiveWriter::State {
         } catch (const Error& error) {
             failure = error.what();
         }
+        nanoseconds_writing += std::chrono::nanoseconds(std::chrono::steady_clock::now() - began).count();
         check_sound();
         buffer.clear();
     }
@@ -104,19 +145,21 @@ struct ArchiveWriter::State {
     }
 
     const std::string path;
+    const std::filesystem::path folder;
     archive::CodecPool codecs;
     std::atomic<std::uint64_t> written = 0;
+    std::atomic<std::int64_t> nanoseconds_writing = 0;
 
     std::mutex file_mutex;
     archive::OutputFile file;
     Bytes buffer = archive::file_header();
     std::uint64_t size = archive::file_header_bytes;  // with the buffer
-    archive::IndexTables tables;
+    std::map<RecordType, archive::IndexBuilder> tables;
     std::string failure;
 
     // Apart from file_mutex, so that known chunks never wait for the disk.
     std::mutex chunks_mutex;
-    std::unordered_set<ChunkId, ChunkIdHash> chunks;
+    archive::RecentIds chunks;
 };
 
 ArchiveWriter::ArchiveWriter(const std::filesystem::path& path) : state_(std::make_unique<State>(path)) {
@@ -134,12 +177,20 @@ Content ArchiveWriter::store(ByteView bytes, std::uint32_t element_bytes) {
 }
 
 ChunkId ArchiveWriter::store_chunk(ByteView chunk, std::uint32_t element_bytes) {
-    if (chunk.size() > chunk_bytes) {
-        fail("a chunk cannot hold {} bytes", chunk.size());
-    }
-    const ChunkId id = chunk_id_of(chunk);
-    state_->store(id, chunk, element_bytes);
+    ChunkId id;
+    store_chunks({&chunk, 1}, element_bytes, {&id, 1});
     return id;
+}
+
+void ArchiveWriter::store_chunks(std::span<const ByteView> chunks, std::uint32_t element_bytes,
+                                 std::span<ChunkId> ids) {
+    for (std::size_t item = 0; item < chunks.size(); ++item) {
+        if (chunks[item].size() > chunk_bytes) {
+            fail("a chunk cannot hold {} bytes", chunks[item].size());
+        }
+        ids[item] = chunk_id_of(chunks[item]);
+    }
+    state_->store(ids, chunks, element_bytes);
 }
 
 Content ArchiveWriter::store_tree(std::span<const ChunkId> chunks, std::uint64_t size) {
@@ -152,8 +203,9 @@ Content ArchiveWriter::store_tree(std::span<const ChunkId> chunks, std::uint64_t
         for (std::size_t first = 0; first < chunks.size(); first += archive::tree_fan_out) {
             const auto children = chunks.subspan(first, std::min(archive::tree_fan_out, chunks.size() - first));
             const bool uniform = std::equal(children.begin() + 1, children.end(), children.begin());
-            parents.push_back(uniform && is_constant(children[0]) ? children[0] : digest_of(std::as_bytes(children)));
-            state_->store(parents.back(), std::as_bytes(children), 1);
+            const ByteView node = std::as_bytes(children);
+            parents.push_back(uniform && is_constant(children[0]) ? children[0] : digest_of(node));
+            state_->store({&parents.back(), 1}, {&node, 1}, 1);
         }
         nodes = std::move(parents);
         chunks = nodes;
@@ -198,12 +250,10 @@ void ArchiveWriter::finish() {
     const std::lock_guard lock(state_->file_mutex);
     archive::Directory directory;
     for (auto& [type, entries] : state_->tables) {
-        std::sort(entries.begin(), entries.end());
-        archive::Directory::Table table{type, false, entries.size()};
-        for (std::size_t first = 0; first < entries.size(); first += State::page_entries) {
-            const auto page = std::span(entries).subspan(first, std::min(State::page_entries, entries.size() - first));
+        archive::Directory::Table table{type, false, entries.count()};
+        entries.for_each_page(State::page_entries, [&](std::span<const archive::IndexEntry> page) {
             table.pages.push_back({state_->append(RecordType::index_page, std::as_bytes(page)), page[0].major});
-        }
+        });
         directory.tables.push_back(std::move(table));
     }
     archive::EndPayload end;
@@ -215,6 +265,10 @@ void ArchiveWriter::finish() {
 
 std::uint64_t ArchiveWriter::bytes_written() const {
     return state_->written;
+}
+
+std::chrono::nanoseconds ArchiveWriter::time_writing() const {
+    return std::chrono::nanoseconds(state_->nanoseconds_writing);
 }
 
 }  // namespace d4r

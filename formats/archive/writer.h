@@ -1,6 +1,7 @@
 // Writes an archive (docs/archive-format.md).
 #pragma once
 
+#include <chrono>
 #include <filesystem>
 #include <memory>
 
@@ -27,9 +28,12 @@ public:
 
     // `element_bytes` only helps compression: the size of a texel or an array element, or 0 to judge by a sample.
     Content store(ByteView bytes, std::uint32_t element_bytes = 0);
-    // The same in parts: each chunk_of() the bytes, and then all of their ids. A chunk that the archive already has
-    // costs one hash and one look-up. An id stays good for the writer's life, and zero_chunk_id needs no storing.
+    // The same in parts: each chunk_of() the bytes, and then all of their ids. A chunk that was stored or met among the
+    // last 8 GiB costs one hash and one look-up. An id stays good for the writer's life, and zero_chunk_id needs no
+    // storing.
     ChunkId store_chunk(ByteView chunk, std::uint32_t element_bytes = 0);
+    // A few chunks with one write. `ids` has a place for each.
+    void store_chunks(std::span<const ByteView> chunks, std::uint32_t element_bytes, std::span<ChunkId> ids);
     Content store_tree(std::span<const ChunkId> chunks, std::uint64_t size);
 
     // A later one replaces an earlier one.
@@ -49,6 +53,7 @@ public:
     void finish();
 
     std::uint64_t bytes_written() const;
+    std::chrono::nanoseconds time_writing() const;
 
 private:
     struct State;

@@ -10,6 +10,7 @@ namespace program {
 
 using Scenarios = std::map<std::string, void (*)()>;
 
+Scenarios change_scenarios();
 Scenarios graph_scenarios();
 Scenarios launch_scenarios();
 Scenarios memory_scenarios();

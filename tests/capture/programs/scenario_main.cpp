@@ -101,8 +101,8 @@ CUarray filled_array(const CUDA_ARRAY3D_DESCRIPTOR& shape, std::size_t texel_byt
 
 int main(int argument_count, char** arguments) {
     using namespace program;
-    for (const auto group : {graph_scenarios, launch_scenarios, memory_scenarios, process_scenarios, resource_scenarios,
-                             stream_scenarios, vulkan_scenarios}) {
+    for (const auto group : {change_scenarios, graph_scenarios, launch_scenarios, memory_scenarios, process_scenarios,
+                             resource_scenarios, stream_scenarios, vulkan_scenarios}) {
         const Scenarios scenarios = group();
         if (argument_count == 2 && scenarios.contains(arguments[1])) {
             scenarios.at(arguments[1])();

@@ -1,0 +1,62 @@
+// The kernel that finds changed chunks and stored pointers on the GPU, and the memory that it shares with the host.
+#pragma once
+
+#include <string>
+
+#include "formats/ids.h"
+
+namespace d4r::capture {
+
+// A block takes one chunk. It holds the chunk in registers, so the bytes that it sends are the bytes that it hashed.
+std::string scan_kernel_ptx();
+inline constexpr const char* scan_kernel_name = "d4r_scan";
+inline constexpr unsigned scan_threads = 512;
+
+// The kernel's one parameter. All addresses are the device's.
+struct ScanArguments {
+    std::uint64_t data = 0;  // 16-byte aligned
+    std::uint32_t size = 0;  // a multiple of 16
+    std::uint32_t flags = 0;
+    std::uint64_t seed = 0;
+    std::uint64_t table = 0;      // each chunk's sums from the last scan, which this one replaces
+    std::uint64_t workspace = 0;  // a ScanWorkspace
+    std::uint64_t report = 0;     // a ScanReport, then room for a ScanRecord for each chunk
+    std::uint64_t slots = 0;      // the addresses of places for the changed chunks, in order; 0 sends digests only
+    std::uint64_t hits = 0;       // a u32 for each target: 0, or the complement of its first value's end in the data
+
+    static constexpr std::uint32_t table_is_unknown = 1;  // every chunk counts as changed
+    static constexpr std::uint32_t has_lead = 2;          // the four bytes before the data are the resource's too
+};
+
+// A closed range of values.
+struct ScanTarget {
+    std::uint64_t first = ~std::uint64_t{0};
+    std::uint64_t span = 0;
+
+    bool holds(std::uint64_t value) const { return value - first <= span; }
+};
+
+// Followed by the sorted targets, addresses first, and then by a u32 of 0 for each. A scan leaves it as it found it.
+struct ScanWorkspace {
+    std::uint32_t changed_chunks = 0;
+    std::uint32_t finished_blocks = 0;
+    std::uint32_t address_count = 0;
+    std::uint32_t target_count = 0;
+    ScanTarget address_hull;
+    ScanTarget handle_hull;
+};
+
+struct alignas(16) ScanReport {
+    std::uint32_t changed_chunks = 0;
+};
+
+struct alignas(16) ScanRecord {
+    ChunkId sums;  // for lean_hash::finish
+    std::uint32_t chunk = 0;
+};
+
+static_assert(sizeof(ScanArguments) == 64 && sizeof(ScanWorkspace) == 48 && sizeof(ScanReport) == 16 &&
+                  sizeof(ScanRecord) == 32,
+              "the PTX has these offsets");
+
+}  // namespace d4r::capture
