@@ -253,17 +253,21 @@ CUresult InstantiatedGraph::launch(Session& session, CUstream stream,
     std::optional<CUresult> result;
     try {
         const GraphSafeScope graph_safe(driver);
-        if (last_end_ != nullptr && D4R_CALL(driver, cuEventQuery, last_end_) == CUDA_ERROR_NOT_READY) {
+        const bool is_recording = !session.journal.is_closed();
+        const bool in_steps = is_recording && must_run_in_steps(session);
+        if ((std::exchange(last_was_in_steps_, in_steps) || in_steps) && last_end_ != nullptr) {
             D4R_CHECK(driver, cuStreamWaitEvent, stream, last_end_, 0);
         }
-        if (session.journal.is_closed()) {
+        if (!is_recording) {
             result = launch_whole();
-        } else if (!must_run_in_steps(session)) {
+        } else if (!in_steps) {
             result = keep_apart(session, {stream}, "a graph", launch_whole);
         } else {
             result = CUDA_ERROR_OUT_OF_MEMORY;  // if it throws, with some steps queued
             result = StepRunner{session, driver, stream}(plan_.value());
             driver.check(EntryPoint::cuGraphLaunch, *result);
+        }
+        if (is_recording && obstacle_.empty() && result == CUDA_SUCCESS) {
             if (last_end_ == nullptr) {
                 D4R_CHECK(driver, cuEventCreate, &last_end_, CU_EVENT_DISABLE_TIMING);
             }

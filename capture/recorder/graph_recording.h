@@ -31,9 +31,10 @@ private:
     std::string obstacle_;
     GraphBlocks blocks_;
 
-    // The driver runs the launches of one graph one after another, whatever their streams.
+    // The driver runs the launches of one graph one after another, whatever their streams. It knows nothing of steps.
     std::mutex launching_;
-    CUevent last_end_ = nullptr;  // of the last launch in steps
+    CUevent last_end_ = nullptr;
+    bool last_was_in_steps_ = false;
 };
 
 // The session's lock guards it.

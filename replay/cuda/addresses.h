@@ -45,11 +45,11 @@ public:
 
     // Whether a process that is laid out differently might get an address that this one did not.
     bool has_lost(const Resource& resource) const;
+    bool is_granted(DeviceAddress address, std::uint64_t size) const;
     // Backs the range with device memory. Empty if those addresses were not granted.
     MappingShares map(DeviceAddress address, std::uint64_t size);
 
 private:
-    bool is_granted(DeviceAddress address, std::uint64_t size) const;
     std::shared_ptr<const Mapping> map_pages(std::uint64_t start, std::uint64_t size);
 
     const Driver& driver_;

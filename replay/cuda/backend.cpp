@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "replay/cuda/mirrors.h"
 #include "replay/cuda/module.h"
 #include "replay/cuda/resident.h"
 #include "replay/cuda/timing.h"
@@ -132,27 +133,16 @@ public:
     }
 
     void prepare(const Plan& plan) override {
-        prepared_.clear();
-        const std::vector<Placement> placements = placements_in(plan);
-        const std::vector<MovedObject> moved_objects = bind_objects(plan);
-        for (const Dispatch& dispatch : plan.dispatches) {
-            DeviceModule& module = module_with(dispatch.module);
-            Prepared prepared{module.function(dispatch.kernel), dispatch.arguments};
-            if (dispatch.native) {
-                prepared.arguments =
-                    gpu::patch_sites(dispatch.arguments, dispatch.native->sites, placements,
-                                     [&](ObjectHandle handle) { return current(handle, moved_objects); });
-            } else if (has_candidates(dispatch, placements, moved_objects)) {
-                prepared.arguments =
-                    relocate_arguments(dispatch, module.flow_of(dispatch.kernel), placements, moved_objects);
-            }
-            prepared.arguments.resize(argument_bytes_taken(driver_, prepared.function, dispatch));
-            prepared_.push_back(std::move(prepared));
-        }
+        reason_for_mirrors_.clear();
+        or_with_mirrors(plan, [&] { prepare_dispatches(plan, placements_in(plan)); });
     }
 
     PlanOutcome run(const Plan& plan) override {
-        refuse_stored_pointers_to_moved(plan);
+        or_with_mirrors(plan, [&] { refuse_stored_pointers_to_moved(plan); });
+        std::optional<GlobalMirrors> mirrors;
+        if (!reason_for_mirrors_.empty()) {
+            refusing("a copy of a global", [&] { mirrors.emplace(driver_, placements_in(plan), addresses_); });
+        }
         for (const ResourceId resource : writable_in(plan)) {
             resident(resource).note_possible_write();
         }
@@ -160,11 +150,18 @@ public:
         const Stopwatch stopwatch(driver_, plan.dispatches.size());
         queue(plan, stopwatch);
         wait_for_kernels();
+        if (mirrors && !mirrors->settle(plan)) {
+            throw Refusal(reason_for_mirrors_);
+        }
         return stopwatch.read();
     }
 
     // All runs are queued before the first is waited for, so that the events do not time the host.
     std::vector<PlanOutcome> time(const Plan& plan, unsigned runs) override {
+        or_with_mirrors(plan, [&] { refuse_stored_pointers_to_moved(plan); });
+        if (!reason_for_mirrors_.empty()) {
+            return {};
+        }
         std::map<ResourceId, OwnedBuffer> saved;
         try {
             for (const ResourceId resource : writable_in(plan)) {
@@ -219,6 +216,46 @@ private:
         const auto found = std::find_if(moved.begin(), moved.end(),
                                         [recorded](const MovedObject& object) { return object.recorded == recorded; });
         return found == moved.end() ? recorded : found->handle;
+    }
+
+    void prepare_dispatches(const Plan& plan, const std::vector<Placement>& placements) {
+        prepared_.clear();
+        const std::vector<MovedObject> moved_objects = bind_objects(plan);
+        for (const Dispatch& dispatch : plan.dispatches) {
+            DeviceModule& module = module_with(dispatch.module);
+            Prepared prepared{module.function(dispatch.kernel), dispatch.arguments};
+            if (dispatch.native) {
+                prepared.arguments =
+                    gpu::patch_sites(dispatch.arguments, dispatch.native->sites, placements,
+                                     [&](ObjectHandle handle) { return current(handle, moved_objects); });
+            } else if (has_candidates(dispatch, placements, moved_objects)) {
+                prepared.arguments =
+                    relocate_arguments(dispatch, module.flow_of(dispatch.kernel), placements, moved_objects);
+            }
+            prepared.arguments.resize(argument_bytes_taken(driver_, prepared.function, dispatch));
+            prepared_.push_back(std::move(prepared));
+        }
+    }
+
+    // If the step refuses a pointer, and mirrors can put every pointer right, the plan is prepared for those.
+    void or_with_mirrors(const Plan& plan, const std::function<void()>& step) {
+        try {
+            if (reason_for_mirrors_.empty()) {
+                step();
+            }
+        } catch (const Refusal& refusal) {
+            std::vector<Placement> placements = placements_in(plan);
+            if (!GlobalMirrors::can_serve(placements, addresses_) ||
+                std::any_of(plan.dispatches.begin(), plan.dispatches.end(),
+                            [](const Dispatch& dispatch) { return dispatch.native.has_value(); })) {
+                throw;
+            }
+            for (Placement& placement : placements) {
+                placement.address = placement.resource->address;
+            }
+            prepare_dispatches(plan, placements);
+            reason_for_mirrors_ = refusal.what();
+        }
     }
 
     void configure(const Plan& plan) {
@@ -368,6 +405,7 @@ private:
     ImageObjects objects_;
     Provenance device_;
     std::vector<Prepared> prepared_;
+    std::string reason_for_mirrors_;  // empty unless the prepared plan runs with them
 };
 
 }  // namespace

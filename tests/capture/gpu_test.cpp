@@ -94,6 +94,13 @@ TEST_F(GpuPrograms, Jax) {
     expect_python("jax_training.py", "jax", {"cuda"}, Graphs::some);
 }
 
+TEST_F(GpuPrograms, ALaunchThatVariesIsReportedAsThat) {
+    const CapturedRun run("system", scenario("tickets"));
+    const ProcessResult replayed = run.replay("cuda");
+    EXPECT_EQ(replayed.status, 2) << replayed.output;
+    EXPECT_THAT(replayed.output, testing::HasSubstr("varies from run to run"));
+}
+
 TEST_F(GpuPrograms, ImagesSharedWithVulkan) {
     expect_faithful_and_counted(scenario("vulkan_sharing"), {"cuda", "cpu"}, {"--frame-start", "blit"});
 }

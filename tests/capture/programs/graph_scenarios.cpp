@@ -1,4 +1,6 @@
 // Scenarios for CUDA graphs.
+#include <unistd.h>
+
 #include <cstdio>
 #include <cstring>
 #include <functional>
@@ -97,8 +99,13 @@ void graph_frames() {
     CUstream branch = new_stream();
     CUevent event = new_event();
     CUgraphExec ready = instantiate(captured(stream, [&] {
-        CHECK(cuLaunchHostFunc(
-            stream, [](void* words) { static_cast<std::uint32_t*>(words)[0] += 5; }, pinned));
+        // Slow, so that it shows if a launch in another stream does not wait for the one before.
+        const auto change_input = [](void* words) {
+            const std::uint32_t first = *static_cast<std::uint32_t*>(words);
+            usleep(20'000);
+            *static_cast<std::uint32_t*>(words) = first + 5;
+        };
+        CHECK(cuLaunchHostFunc(stream, change_input, pinned));
         CHECK(cuMemcpyHtoDAsync(buffers[0], pinned, buffer_bytes, stream));
         launch(scale, every_word, stream, buffers[2], 1U, buffers[0], buffers[2]);
         CHECK(cuEventRecord(event, stream));

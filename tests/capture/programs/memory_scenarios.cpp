@@ -271,6 +271,16 @@ void two_contexts() {
     }
 }
 
+void tickets() {
+    start();
+    constexpr unsigned blocks = 1 << 16;
+    CUdeviceptr drawn = upload(words(0, blocks + 1).data(), (blocks + 1) * sizeof(std::uint32_t));
+    void* argument = &drawn;
+    launch(load_kernel("advance"), every_word, nullptr, buffer(1));
+    CHECK(cuLaunchKernel(load_kernel("take_tickets"), blocks, 1, 1, 1, 1, 1, 0, nullptr, &argument, nullptr));
+    CHECK(cuCtxSynchronize());
+}
+
 void compressed_array() {
     start();
     const CUDA_ARRAY3D_DESCRIPTOR shape{8, 8, 0, CU_AD_FORMAT_BC1_UNORM, 4, 0};
@@ -318,6 +328,7 @@ Scenarios memory_scenarios() {
                         {"managed_and_registered", managed_and_registered},
                         {"imported", imported},
                         {"layers", layers},
+                        {"tickets", tickets},
                         {"packed_pointers", packed_pointers},
                         {"packed_table", packed_table},
                         {"unseen_memory", unseen_memory},

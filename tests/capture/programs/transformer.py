@@ -1,15 +1,23 @@
 """Forward and backward passes of a small transformer under torch.compile, which replays both as CUDA graphs."""
 import hashlib
+import os
 
 import torch
 import torch._inductor.config
+import torch.utils.deterministic
 from torch import nn
 
 # Tuning by the clock would launch other kernels in every run.
+os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
+torch.use_deterministic_algorithms(True, warn_only=True)
+torch.utils.deterministic.fill_uninitialized_memory = False
 torch._inductor.config.triton.autotune_pointwise = False
 torch._inductor.config.dynamic_scale_rblock = False
 torch._inductor.config.shape_padding = False
+# These only shorten the compilation.
 torch._inductor.config.compile_threads = 1
+torch._inductor.config.pattern_matcher = False
+torch.backends.cuda.enable_cudnn_sdp(False)
 
 WIDTH, HEADS, BATCH, LENGTH = 64, 2, 2, 32
 

@@ -132,6 +132,31 @@ TEST_P(AnyDriver, APointerToAModuleGlobalIsPatchedInArgumentsAndRefusedInMemory)
                 HasSubstr("offset 0 looks like a pointer to module global counters"));
 }
 
+TEST_P(KeepingDriver, AGlobalThatCannotBePatchedForIsMirroredAtItsRecordedAddress) {
+    constexpr std::uint64_t recorded_global = recorded_base + 0x200100;
+    const ResourceId holder = expect_buffer(recorded_base, 16);
+    const ResourceId global = expect({.kind = ResourceKind::module_global,
+                                      .size = 8,
+                                      .address = DeviceAddress{recorded_global},
+                                      .module = test_module,
+                                      .name = "counters"});
+    start();
+    constexpr ModuleId other_module{2};
+    backend->load_module({.id = other_module, .image = test_ptx()});
+    const auto run_in_other_module = [&](const char* kernel, std::uint64_t argument) {
+        replay::Plan plan = plan_of(kernel, {argument});
+        plan.dispatches.front().module = other_module;
+        run(plan);
+    };
+    write(holder, 8, recorded_global + 1);
+    run_in_other_module("store_through", recorded_base);
+    EXPECT_EQ(result<std::uint64_t>(global, 0), 9ULL << 32 | 42 << 8 | 7);
+    run_in_other_module("store_own_address", recorded_global);
+    EXPECT_EQ(result<std::uint64_t>(global, 0), recorded_global);
+    // Its own module's kernels may have both addresses, as long as they leave it as it is.
+    EXPECT_EQ(refusal_of(plan_of("store_own_address", {recorded_global})), "");
+}
+
 TEST_P(AnyDriver, AsksForTheSharedMemoryThatALaunchUses) {
     const ResourceId word = expect_buffer(recorded_base, 4);
     start();
