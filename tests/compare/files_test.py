@@ -185,6 +185,19 @@ class Files(CommandTest):
         self.assertEqual([(part["side"], part["frame"]) for part in report["unpaired"]], [("reference", 5)])
         self.compare("vulkan", "rough", *SIZE, "--min-psnr", 10, "--allow-unpaired", status=0)
 
+    def test_dump_folders_pair_whatever_their_numbers_and_addresses(self):
+        for name, number, base, image in ("a", 7, 0x7f0000, scene()), ("b", 12, 0x9a0000, noisy(scene(), 0.001)):
+            (self.folder / name).mkdir()
+            start = self.folder / name / f"launch-{number:03}-blur"
+            np.arange(64, dtype=np.uint8).tofile(f"{start}-arg000-buffer-base{base:#x}+0x0-fmt-1.bin")
+            image.astype(np.float16).tofile(f"{start}-arg024-surface-{WIDTH}x{HEIGHT}x4-fmt16.bin")
+        resources = self.compare("a", "b", status=1)["launches"][0]["resources"]
+        self.assertEqual([(part["route_offset"], part["verdict"]) for part in resources],
+                         [(0, "identical"), (24, "different")])
+        self.compare("a", "b", "--gate", "blur:min-psnr=55", status=0)
+        next((self.folder / "b").glob("*buffer*")).write_bytes(bytes(range(32)))
+        self.compare("a", "b", "--gate", "blur:min-psnr=55", status=1)
+
     def test_progress_shows_on_a_terminal_only(self):
         self.write_frames("run", [0, 1])
         self.assertEqual(self.run_command("d4r-compare", "run", "run", *SIZE, status=0).stderr, "")
