@@ -1,5 +1,6 @@
 // d4r-replay: replays an archive, and says whether the results are the recorded ones.
 #include "commands/lean_replay.h"
+#include "commands/probe_options.h"
 #include "commands/replay_arguments.h"
 #include "commands/watch.h"
 #include "formats/names.h"
@@ -19,6 +20,7 @@ Examples:
   d4r-replay run.d4r --backend cpu --frames 3-5 --kernel encode --json report.json
   d4r-replay run.d4r --launch 12 --check
   d4r-replay run.d4r --shard 2/4 --min-psnr 50 --json shard-2.json
+  d4r-replay run.d4r --launch 12 --probe 'after mma 3' --blocks 4,1
   d4r-replay run.d4r --scaffold encode
   d4r-replay run.d4r --engine engine.json --require-native --chained
   d4r-replay day.d4r night.d4r --engine new.json --baseline old.json)";
@@ -130,6 +132,7 @@ int main(int argument_count, char** arguments) {
         d4r::replay_footer);
     d4r::ReplayArguments parsed;
     parsed.options.restart = d4r::replay::restarter(arguments);
+    parsed.features.push_back(d4r::make_probe_feature());
     d4r::declare_replay_arguments(line.command(), parsed);
     d4r::LeanReplay lean;
     lean.declare(line.command());

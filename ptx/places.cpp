@@ -2,31 +2,19 @@
 #include "ptx/places.h"
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
+
+#include "formats/words.h"
 
 namespace d4r::ptx {
 namespace {
 
+using d4r::words::lower_case;
+using d4r::words::split_list;
+
 using Words = std::vector<std::string>;
 
 constexpr std::uint32_t last_of_them = UINT32_MAX;
-
-std::string in_lower_case(std::string_view word) {
-    std::string lower(word);
-    std::transform(lower.begin(), lower.end(), lower.begin(), [](unsigned char each) { return std::tolower(each); });
-    return lower;
-}
-
-Words split_at(std::string_view characters, std::string_view separators) {
-    Words words;
-    for (std::size_t start = characters.find_first_not_of(separators); start != std::string_view::npos;) {
-        const std::size_t end = characters.find_first_of(separators, start);
-        words.emplace_back(characters.substr(start, end - start));
-        start = characters.find_first_not_of(separators, end);
-    }
-    return words;
-}
 
 std::optional<std::uint32_t> number_in(std::string_view word) {
     std::uint32_t number = 0;
@@ -38,7 +26,7 @@ std::optional<std::uint32_t> number_in(std::string_view word) {
 std::optional<std::uint32_t> ordinal_in(std::string_view given) {
     constexpr std::string_view names[] = {"first",   "second", "third", "fourth", "fifth",    "sixth",
                                           "seventh", "eighth", "ninth", "tenth",  "eleventh", "twelfth"};
-    const std::string word = in_lower_case(given);
+    const std::string word = lower_case(given);
     if (const auto* name = std::find(std::begin(names), std::end(names), word); name != std::end(names)) {
         return static_cast<std::uint32_t>(name - names + 1);
     }
@@ -58,7 +46,7 @@ struct Description {
 Description read_description(std::span<const std::string> words) {
     Description description;
     for (const std::string& word : words) {
-        const std::string keyword = in_lower_case(word);
+        const std::string keyword = lower_case(word);
         if ((keyword == "before" || keyword == "after") && !description.after && description.words.empty()) {
             description.after = keyword == "after";
         } else if (keyword != "the" && keyword != "number") {
@@ -69,7 +57,7 @@ Description read_description(std::span<const std::string> words) {
 }
 
 std::optional<std::uint32_t> line_in(const Words& words) {
-    const bool is_line = words.size() == 1 || (words.size() == 2 && in_lower_case(words[0]) == "line");
+    const bool is_line = words.size() == 1 || (words.size() == 2 && lower_case(words[0]) == "line");
     return is_line ? number_in(words.back()) : std::nullopt;
 }
 
@@ -84,14 +72,14 @@ bool is_of_kind(const Instruction& instruction, std::string_view kind, const Wor
     if (!kind.starts_with(opcode) || (kind.size() > opcode.size() && kind[opcode.size()] != '.')) {
         return false;
     }
-    const Words written = split_at(in_lower_case(instruction.mnemonic), ".");
+    const Words written = split_list(lower_case(instruction.mnemonic), ".");
     return std::all_of(parts.begin(), parts.end(), [&](const std::string& part) {
         return std::find(written.begin(), written.end(), part) != written.end();
     });
 }
 
 std::uint32_t find_counted(const Function& function, std::string_view given_kind, std::uint32_t ordinal) {
-    const std::string kind = in_lower_case(given_kind);
+    const std::string kind = lower_case(given_kind);
     const std::vector<std::uint32_t> found = instructions_of_kind(function, kind);
     if (found.empty()) {
         fail("{} has no {} instruction", function.name, kind);
@@ -156,7 +144,7 @@ Place find_described(const Module& module, const Function& function, const Descr
         fail("{} has no instructions", function.name);
     }
     after = description.after.value_or(after);
-    const std::string keyword = words.empty() ? "" : in_lower_case(words[0]);
+    const std::string keyword = words.empty() ? "" : lower_case(words[0]);
     if (const std::optional<std::uint32_t> line = line_in(words)) {
         return find_line(module, function, *line, after);
     }
@@ -181,8 +169,8 @@ Place find_described(const Module& module, const Function& function, const Descr
 }  // namespace
 
 std::vector<std::uint32_t> instructions_of_kind(const Function& function, std::string_view given_kind) {
-    const std::string kind = in_lower_case(given_kind);
-    const Words parts = split_at(kind, ".");
+    const std::string kind = lower_case(given_kind);
+    const Words parts = split_list(kind, ".");
     std::vector<std::uint32_t> found;
     for (std::uint32_t index = 0; index < function.instructions.size(); ++index) {
         if (is_of_kind(function.instructions[index], kind, parts)) {
@@ -193,13 +181,12 @@ std::vector<std::uint32_t> instructions_of_kind(const Function& function, std::s
 }
 
 Place find_place(const Module& module, const Function& function, std::string_view description) {
-    return find_described(module, function, read_description(split_at(description, " \t")), true);
+    return find_described(module, function, read_description(split_list(description, " \t")), true);
 }
 
 InstructionRange find_range(const Module& module, const Function& function, std::string_view description) {
-    const Words words = split_at(description, " \t");
-    const auto to =
-        std::find_if(words.begin(), words.end(), [](const auto& word) { return in_lower_case(word) == "to"; });
+    const Words words = split_list(description, " \t");
+    const auto to = std::find_if(words.begin(), words.end(), [](const auto& word) { return lower_case(word) == "to"; });
     const Description first = read_description({words.begin(), to});
     Description last = to == words.end() ? first : read_description({to + 1, words.end()});
     if (first.words.size() == 2 && !line_in(first.words) && ordinal_in(first.words[1]) && last.words.size() == 1 &&
@@ -216,13 +203,13 @@ InstructionRange find_range(const Module& module, const Function& function, std:
 }
 
 std::optional<std::uint32_t> line_named(std::string_view description) {
-    return line_in(read_description(split_at(description, " \t")).words);
+    return line_in(read_description(split_list(description, " \t")).words);
 }
 
 std::string describe_place(const Function& function, Place place) {
     const Opcode opcode = function.instructions.at(place.instruction).opcode;
     const std::string_view kind = name_of(opcode);
-    const Words parts = split_at(kind, ".");
+    const Words parts = split_list(kind, ".");
     const auto ordinal =
         std::count_if(function.instructions.begin(), function.instructions.begin() + place.instruction + 1,
                       [&](const Instruction& each) { return is_of_kind(each, kind, parts); });

@@ -19,6 +19,7 @@ struct Inspection {
     std::span<const Job> jobs;
     std::span<const Job> reference_jobs;  // none, unless the reference is computed
     Device* fallback = nullptr;           // for the recorded kernels, where an engine is held against the recording
+    std::string fallback_name;
 };
 
 class Inspector {

@@ -159,7 +159,7 @@ StageVerdict Session::run_and_judge(const Stage& stage, const Excerpt& whole, st
         criteria.add(job);
     }
     const Inspection inspection{setup_, jobs, reference_jobs,
-                                stage.fallback.empty() ? nullptr : &devices_.at(stage.fallback)};
+                                stage.fallback.empty() ? nullptr : &devices_.at(stage.fallback), stage.fallback};
     if (inspector_) {
         inspector_->prepare(inspection, criteria);
     }

@@ -120,7 +120,7 @@ private:
 
     Operand compute(std::string_view mnemonic, Type type, const Operand& first, const Operand& second = {},
                     const Operand& third = {}) {
-        const RegisterIndex result = rewriter_.add_register("(division)", type);
+        const RegisterIndex result = rewriter_.add_register("%division", type);
         const Operand written = written_operand(result, type);
         if (second.kind == OperandKind::sink) {
             rewriter_.insert_before(index_, mnemonic, {written, first});

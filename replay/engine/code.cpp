@@ -6,6 +6,7 @@
 #include "formats/module/image.h"
 #include "formats/names.h"
 #include "replay/engine/cache.h"
+#include "replay/engine/probes.h"
 #include "replay/hip/compiler.h"
 #include "replay/nvrtc/includes.h"
 #include "replay/nvrtc/nvrtc.h"
@@ -62,7 +63,7 @@ std::string NativeCode::entry_point(const DispatchSpec& spec, const std::string&
 }
 
 NativeCode CodeStore::build(FileType type, const CompileRequest& request) {
-    NativeCode code;
+    NativeCode code{type, request};
     // Read first, so that a missing file is not reported as a missing compiler.
     code.image = type == FileType::ptx ? copy_of(bytes_of(read_text_file(request.source))) : read_file(request.source);
     if (const std::optional<Compiler> compiler = compiler_for(type, request.target)) {
@@ -98,6 +99,7 @@ NativeCode& CodeStore::code(const Entry& entry, const DispatchSpec& spec, const 
         request.include_folders.push_back(entry.locate(folder));
         key += "\nI" + request.include_folders.back().string();
     }
+    add_probe_headers(request);
     for (const Define& define : spec.defines) {
         key += text("\nD{}={}", define.name, define.value);
     }
@@ -147,8 +149,30 @@ std::shared_ptr<const ModuleCode> CodeStore::module(NativeCode& code, const std:
     std::shared_ptr<const ModuleCode>& known = code.modules[ids];
     if (!known) {
         known = std::make_shared<const ModuleCode>(ModuleCode{ModuleId{next_module_++}, code.image, {}, {}, globals});
+        by_module_[known->id] = &code;
     }
     return known;
+}
+
+// Code that came compiled is taken as it is, with the probes that its author compiled in.
+ProbedCode CodeStore::probed(ModuleId module, std::uint64_t log_bytes) {
+    const NativeCode* code = by_module_.at(module);
+    const bool is_shader = code->type == FileType::glsl || code->type == FileType::spirv;
+    if (code->type == FileType::glsl || code->type == FileType::cuda || code->type == FileType::hip) {
+        const std::pair key(code, is_shader ? 0 : log_bytes);
+        if (!probed_.contains(key)) {
+            const std::optional<CompileRequest> request = with_probes(code->request, is_shader, log_bytes);
+            if (!request) {
+                return {};
+            }
+            probed_.emplace(key, build(code->type, *request));
+        }
+        code = &probed_.at(key);
+    }
+    if (const auto variable = code->variables.find("d4r_probe_words"); variable != code->variables.end()) {
+        return {code->image, variable->second};
+    }
+    return {is_shader ? code->image : Bytes(), 0, code->type == FileType::ptx};
 }
 
 }  // namespace d4r::replay::engine

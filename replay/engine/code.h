@@ -10,6 +10,8 @@
 namespace d4r::replay::engine {
 
 struct NativeCode {
+    FileType type = FileType::ptx;
+    CompileRequest request;
     Bytes image;
     std::string warnings;
     std::optional<ModuleOutline> outline;                                          // of PTX and cubins
@@ -33,6 +35,9 @@ public:
     // The module in which these recorded globals are its own variables.
     std::shared_ptr<const ModuleCode> module(NativeCode& code, const std::vector<Resource>& globals);
 
+    // As Engine::probed_code.
+    ProbedCode probed(ModuleId module, std::uint64_t log_bytes);
+
     const std::set<std::filesystem::path>& files() const { return files_; }
 
 private:
@@ -41,6 +46,8 @@ private:
     std::filesystem::path cache_folder_;
     std::map<std::string, NativeCode> built_;
     std::map<std::string, std::string> failures_;
+    std::map<ModuleId, const NativeCode*> by_module_;
+    std::map<std::pair<const NativeCode*, std::uint64_t>, NativeCode> probed_;  // by the size of the log
     std::set<std::filesystem::path> files_;
     std::uint64_t next_module_ = first_engine_id;
 };

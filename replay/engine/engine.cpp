@@ -66,6 +66,11 @@ void add_module(const std::shared_ptr<const ModuleCode>& module, Substitution& s
 
 // What is common to every kind of engine, once the entry is known.
 class EntryEngine : public Engine {
+public:
+    ProbedCode probed_code(ModuleId module, std::uint64_t log_bytes) override {
+        return store_.probed(module, log_bytes);
+    }
+
 protected:
     EntryEngine(const ArchiveReader& archive, const EngineOptions& options)
         : recorded_code(archive), store_(options.cache_folder) {}
@@ -74,6 +79,9 @@ protected:
         Coverage coverage{.launch_count = entry.run.size(), .backends = entry.backends, .caps = entry.caps};
         coverage.keeps_state =
             std::ranges::any_of(entry.buffers, [](const auto& named) { return named.second.lasting; });
+        if (!entry.stages.empty()) {
+            coverage.stage_file = entry.locate(entry.stages, launches(0)->kernel);
+        }
         std::vector<std::string> names;
         for (const DispatchSpec& spec : entry.dispatches) {
             const Launch& launch = *launches(spec.launch - 1);

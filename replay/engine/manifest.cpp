@@ -105,6 +105,7 @@ Entry read_entry_keys(const Node& node) {
     entry.optional = value_at(node, "optional", read_boolean).value_or(false);
     entry.fallback = value_at(node, "fallback", read_string);
     entry.stand_in = value_at(node, "stand_in", read_string).value_or("");
+    entry.stages = value_at(node, "stages", read_string).value_or("");
     if (const Node* backend = node.find("backend")) {
         backend->choice({"cuda", "cpu"});
     }

@@ -105,6 +105,7 @@ struct Entry {
     bool optional = false;
     std::optional<std::string> fallback;
     std::string stand_in;  // if not empty: why the entry, though it runs, does not count as native
+    std::string stages;    // the stage file of its kernels' probes, if it has one
     // A model's template tells how many argument bytes its stage was built for.
     std::optional<std::size_t> argument_bytes;
 

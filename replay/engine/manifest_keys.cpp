@@ -38,8 +38,8 @@ const std::map<std::string_view, Keys>& manifest_keys() {
                 vulkan_keys()});
     static const std::map<std::string_view, Keys> keys = {
         {"manifest", {"kernels", "extends", "defaults", "presets", "version", "description", "$schema"}},
-        {"entry", joined({{"match", "run", "use", "ptx_hash", "optional", "fallback", "stand_in", "backend", "before",
-                           "after", "dispatches", "buffers", "outputs", "types", "ignore", "gate"},
+        {"entry", joined({{"match", "run", "use", "ptx_hash", "optional", "fallback", "stand_in", "stages", "backend",
+                           "before", "after", "dispatches", "buffers", "outputs", "types", "ignore", "gate"},
                           dispatch})},
         {"dispatch", dispatch},
         {"item", joined({{"value", "recorded", "size", "offset"}, number_keys})},

@@ -22,7 +22,10 @@ void main() {
     if (inside(pixel, arguments.output_size)) {
         const vec4 colour =
             reconstructed(arguments, compressed, dilated_motion, blend_guide, edge_guide, history, pixel);
-        imageStore(accumulated, pixel,
-                   vec4(nearest_half(colour.x), nearest_half(colour.y), nearest_half(colour.z), nearest_half(colour.w)));
+        const vec4 stored =
+            vec4(nearest_half(colour.x), nearest_half(colour.y), nearest_half(colour.z), nearest_half(colour.w));
+        D4R_PROBE(colour, colour);
+        D4R_PROBE(stored, stored);
+        imageStore(accumulated, pixel, stored);
     }
 }

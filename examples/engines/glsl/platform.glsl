@@ -3,6 +3,8 @@
 #extension GL_EXT_control_flow_attributes : require
 #extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
 
+#include <d4r/probe.glsl>
+
 // All that goes into a precise function's result is rounded as written: the driver may not fuse or regroup it.
 #define DEVICE precise
 #define SHARED shared

@@ -18,6 +18,9 @@ void main() {
     if (inside(pixel, arguments.output_size)) {
         const vec4 colour =
             reconstructed(arguments, compressed, dilated_motion, blend_guide, edge_guide, history, pixel);
-        imageStore(accumulated, pixel, to_halves(colour));
+        const vec4 stored = to_halves(colour);
+        D4R_PROBE(colour, colour);
+        D4R_PROBE(stored, stored);
+        imageStore(accumulated, pixel, stored);
     }
 }

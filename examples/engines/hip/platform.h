@@ -4,6 +4,8 @@
 #include <hip/hip_fp16.h>
 #include <hip/hip_runtime.h>
 
+#include "d4r/probe.h"
+
 #define DEVICE __device__ inline
 #define SHARED static __shared__
 #define TABLE static __device__ const

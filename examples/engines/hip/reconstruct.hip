@@ -8,6 +8,9 @@ extern "C" __global__ void reconstruct(ReconstructArguments arguments) {
     if (inside(pixel, arguments.output_size)) {
         const vec4 colour = reconstructed(arguments, arguments.compressed, arguments.dilated_motion,
                                           arguments.blend_guide, arguments.edge_guide, arguments.history, pixel);
-        store(arguments.accumulated, pixel, to_halves(colour));
+        const vec4 stored = to_halves(colour);
+        D4R_PROBE(colour, colour);
+        D4R_PROBE(stored, stored);
+        store(arguments.accumulated, pixel, stored);
     }
 }

@@ -117,6 +117,7 @@ DEVICE vec4 reconstructed(ReconstructArguments arguments, Texture compressed, Te
         low = min(low, colour);
         high = max(high, colour);
     }
+    D4R_PROBE(samples, vec4(sum.x, sum.y, sum.z, total));
 
     const vec4 motion = fetch_clamped(dilated_motion, nearest, arguments.input_size);
     const vec2 previous = vec2(fused(motion.x, arguments.output_per_input.x, centre.x),
@@ -124,6 +125,7 @@ DEVICE vec4 reconstructed(ReconstructArguments arguments, Texture compressed, Te
     const float on_screen =
         share_on_screen(previous.x, arguments.output_size.x) * share_on_screen(previous.y, arguments.output_size.y);
     const vec4 remembered = sample_history(history, previous, arguments.inverse_output_size);
+    D4R_PROBE(remembered, remembered);
     low = low * fused(slack, -darker_slack, 1.0f);
     high = add_scaled(high, vec4(slack), brighter_slack);
     const float kept = clamp(remembered.w, 0.0f, history_weight_limit) * (1.0f - rejection) * on_screen;

@@ -143,9 +143,11 @@ TEST_P(HipExample, EveryStageCompilesAndFitsTheGpu) {
     std::size_t stages = 0;
     for (const auto& entry : std::filesystem::directory_iterator(source_path("examples/engines/hip"))) {
         if (entry.path().extension() == ".hip") {
-            const Bytes image =
-                replay::compile_hip({.source = entry.path(), .options = {"-ffp-contract=off"}, .target = GetParam()})
-                    .image;
+            const Bytes image = replay::compile_hip({.source = entry.path(),
+                                                     .include_folders = {source_path("replay/probe/include")},
+                                                     .options = {"-ffp-contract=off"},
+                                                     .target = GetParam()})
+                                    .image;
             EXPECT_EQ(read_code_object(image).target, GetParam());
             const replay::KernelFigures figures = replay::hip_figures(image, entry.path().stem()).at(0).figures;
             EXPECT_LE(figures.shared_bytes, 65536U) << entry.path();

@@ -1,0 +1,18 @@
+// Taking apart the short notations that people type.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace d4r::words {
+
+std::string lower_case(std::string_view word);
+std::string trimmed(std::string_view word);
+// Trimmed, and without the empty ones.
+std::vector<std::string> split_list(std::string_view list, std::string_view separators);
+// Decimal, or hexadecimal after 0x. Throws Error.
+std::uint64_t whole_number(std::string_view given, std::uint64_t most);
+
+}  // namespace d4r::words
