@@ -8,8 +8,8 @@ namespace d4r {
 namespace {
 
 constexpr const char* extract_footer =
-    R"(Without --arguments, --buffers, --images or --modules it writes all four. Each launch
-gets a folder, whose launch.json describes its resources and names their files.
+    R"(Without --arguments, --buffers, --images, --modules or --stages it writes them all. Each
+launch gets a folder, whose launch.json describes its resources and names their files.
 
 Examples:
   d4r-archive extract run.d4r --frames 3 --kernel encode -o dump
@@ -28,6 +28,7 @@ public:
         command.flag("--buffers", parts_.buffers, "Write buffers and module globals, before and after");
         command.flag("--images", parts_.images, "Write images, before and after");
         command.flag("--modules", parts_.modules, "Write modules and their PTX");
+        command.flag("--stages", parts_.stages, "Write a replayed archive's stage dumps as .npy arrays");
         command.choice("--image-format", inspect::picture_file_names(), image_format_,
                        "The kind of file for images. A PNG clips floats to [0, 1]; the others keep every value");
         command.choice("--buffer-type", inspect::buffer_type_names(), parts_.formats.buffer_type,
@@ -37,8 +38,8 @@ public:
     }
 
     int run() override {
-        if (!parts_.arguments && !parts_.buffers && !parts_.images && !parts_.modules) {
-            parts_.arguments = parts_.buffers = parts_.images = parts_.modules = true;
+        if (!parts_.arguments && !parts_.buffers && !parts_.images && !parts_.modules && !parts_.stages) {
+            parts_.arguments = parts_.buffers = parts_.images = parts_.modules = parts_.stages = true;
         }
         const std::vector<std::string>& names = inspect::picture_file_names();
         parts_.formats.images = static_cast<PictureFile>(std::ranges::find(names, image_format_) - names.begin());

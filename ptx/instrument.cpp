@@ -6,6 +6,7 @@
 
 #include "ptx/analysis/approximations.h"
 #include "ptx/analysis/fusion.h"
+#include "ptx/analysis/liveness.h"
 #include "ptx/printer.h"
 
 namespace d4r::ptx {
@@ -128,9 +129,12 @@ private:
         }
     }
 
-    // A register that some path has not written would show whatever each back end had left in it.
+    // A register that some path has not written would show whatever each back end had left in it, and so would all
+    // that is computed from it. Triton's reductions do that in the lanes whose results they drop.
     std::string clear_unwritten(std::span<const ProbePoint> points, std::span<const std::uint32_t> own) const {
-        std::set<RegisterIndex> probed;
+        const std::vector<RegisterIndex> live =
+            compute_liveness(function_, build_control_flow(function_)).live_in.at(0);
+        std::set<RegisterIndex> probed(live.begin(), live.end());
         for (const std::uint32_t index : own) {
             const ProbePoint& point = points[index];
             std::set<RegisterIndex> unwritten(point.registers.begin(), point.registers.end());
@@ -145,7 +149,7 @@ private:
         for (const RegisterIndex index : probed) {
             const unsigned bits = bits_of(function_.registers[index].type);
             const std::string& name = printer_.names().of_register(index);
-            if (!printer_.names().is_formal(index)) {
+            if (!printer_.names().is_formal(index) && bits <= 64) {
                 code += bits == 1   ? text("\tmov.pred {}, 0;\n", name)
                         : bits == 8 ? text("\tcvt.u8.u32 {}, 0;\n", name)
                                     : text("\tmov.b{} {}, 0;\n", bits, name);

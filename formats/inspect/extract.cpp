@@ -4,6 +4,7 @@
 #include <set>
 
 #include "formats/inspect/launch_detail.h"
+#include "formats/inspect/stage_export.h"
 #include "formats/missing_states.h"
 #include "formats/module/image.h"
 #include "formats/names.h"
@@ -25,6 +26,10 @@ public:
             for (std::size_t index = 0; index < module.link_inputs.size(); ++index) {
                 add_code(text("module-{}-input-{}", raw(module.id), index + 1), module.link_inputs[index].image);
             }
+        }
+        if (const auto dumps = parts_.stages ? archive_.stage_dumps(launch.index) : std::vector<StageDump>();
+            !dumps.empty()) {
+            export_stage_dumps(dumps, made_folder(folder_ / "stages"), files_);
         }
         if (parts_.arguments || parts_.buffers || parts_.images) {
             add_launch(launch);

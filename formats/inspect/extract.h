@@ -13,6 +13,7 @@ struct ExtractParts {
     bool buffers = false;
     bool images = false;
     bool modules = false;
+    bool stages = false;
     StateFormats formats;
 };
 

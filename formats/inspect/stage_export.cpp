@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "formats/files.h"
 #include "formats/files/npy.h"
 #include "formats/names.h"
 #include "formats/output/wording.h"
@@ -102,12 +101,10 @@ std::string export_stem(const StageDump& dump) {
     return text("launch-{:06}-{}{}", dump.launch, file_name_part(dump.name), dump.is_reference ? "-reference" : "");
 }
 
-std::size_t export_stage_dumps(std::span<const StageDump> dumps, const std::filesystem::path& folder) {
-    std::size_t files = 0;
+void export_stage_dumps(std::span<const StageDump> dumps, const std::filesystem::path& folder, FileWriter& files) {
     for (const StageDump& dump : dumps) {
         const auto write = [&](const char* extension, ByteView contents) {
-            write_file(folder / (export_stem(dump) + extension), contents);
-            ++files;
+            files.write(folder / (export_stem(dump) + extension), contents);
         };
         write(".json", bytes_of(description_of_dump(dump).document()));
         if (!dump.matrix || dump.matrix->fragment != Fragment::elements) {
@@ -119,7 +116,6 @@ std::size_t export_stage_dumps(std::span<const StageDump> dumps, const std::file
             write(".matrix.npy", encode_npy(matrix_array(dump)));
         }
     }
-    return files;
 }
 
 }  // namespace d4r

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 
+#include "formats/files/content_file.h"
 #include "formats/stage_dump.h"
 
 namespace d4r {
@@ -15,7 +16,7 @@ std::string export_stem(const StageDump& dump);
 //   STEM.npy          u32 [sample, thread, word]: the bits, and zeros where a thread did not come
 //   STEM.values.npy   [sample, thread, element]: the numbers, and NaN there
 //   STEM.matrix.npy   [sample, row, column]: likewise, if it is a matrix. One that was emitted by element has only this
-// Numbers are f32 where that holds them all, and else f64. Returns the number of files.
-std::size_t export_stage_dumps(std::span<const StageDump> dumps, const std::filesystem::path& folder);
+// Numbers are f32 where that holds them all, and else f64.
+void export_stage_dumps(std::span<const StageDump> dumps, const std::filesystem::path& folder, FileWriter& files);
 
 }  // namespace d4r

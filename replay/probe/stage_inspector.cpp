@@ -151,7 +151,8 @@ private:
                                                      job.step->is_native() ? replay.get() : nullptr, replayed)
                                      : compare_stages(staged, *replay, reference.get(), blocks, differs && reference);
         if (!options_.export_folder.empty()) {
-            export_stage_dumps(findings.dumps, options_.export_folder);
+            FileWriter files;
+            export_stage_dumps(findings.dumps, options_.export_folder, files);
         }
         if (!setup.options.output.empty()) {
             std::ranges::move(findings.dumps, std::back_inserter(verdict.dumps));
