@@ -13,7 +13,7 @@ include(Dependencies)
 include(Targets)
 
 # A folder may use only the folders that its link list names.
-set(d4r_folders formats ptx compare capture replay commands examples)
+set(d4r_folders formats ptx compare viewer capture replay commands examples)
 if(D4R_BUILD_TESTS)
     enable_testing()
     list(APPEND d4r_folders tests)

@@ -24,8 +24,8 @@ set_target_properties(d4r-archive PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SI
 target_compile_options(d4r-archive PRIVATE -O0)
 
 # The gates and reports that d4r-replay and d4r-compare share.
-add_library(d4r_report_options STATIC gate_options.cpp report_options.cpp)
-target_link_libraries(d4r_report_options PUBLIC d4r_command_line d4r_compare)
+add_library(d4r_report_options STATIC gate_options.cpp html_options.cpp report_options.cpp)
+target_link_libraries(d4r_report_options PUBLIC d4r_command_line d4r_compare d4r_viewer)
 
 d4r_add_command(d4r-replay
     SOURCES replay_main.cpp replay_arguments.cpp probe_options.cpp backends.cpp watch.cpp
@@ -35,3 +35,11 @@ d4r_add_command(d4r-compare SOURCES compare_main.cpp USES d4r_report_options d4r
 
 file(GLOB ptx_sources CONFIGURE_DEPENDS ptx_*.cpp)
 d4r_add_command(d4r-ptx SOURCES ${ptx_sources} USES d4r_ptx d4r_output)
+
+if(TARGET d4r_viewer_server)
+    d4r_add_command(d4r-view SOURCES view_main.cpp USES d4r_report_options d4r_comparison d4r_viewer_server)
+    # cpp-httplib brings the shared C++ runtime, and a second copy must not stand beside it.
+    get_target_property(link_options d4r-view LINK_OPTIONS)
+    list(FILTER link_options EXCLUDE REGEX "^-static-")
+    set_target_properties(d4r-view PROPERTIES LINK_OPTIONS "${link_options}")
+endif()

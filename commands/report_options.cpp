@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "commands/html_options.h"
 #include "compare/ci/outline.h"
 #include "formats/files.h"
 #include "formats/output/terminal.h"
@@ -33,11 +34,15 @@ ReportOptions::ReportOptions(std::string program) : program_(std::move(program))
         [](const std::string& json) { return compare::junit_report(compare::outline_of(json)); });
     add("--markdown", "Write a short summary in Markdown, for a CI job's page",
         [](const std::string& json) { return compare::markdown_report(compare::outline_of(json)); });
+    formats_.push_back(html_format());
 }
 
 void ReportOptions::declare(Command command) {
     for (ReportFormat& format : formats_) {
         command.option(format.option, "FILE", format.path, format.help);
+        if (format.declare_more) {
+            format.declare_more(command);
+        }
     }
     command.flag("--all", all_, "List every launch, even if there are more than 100");
 }

@@ -17,6 +17,7 @@ struct ReportFormat {
     std::string path;  // as given; "-" is standard output
     // In place of `render`, for one that is made from the JSON report. Only those can follow --merge.
     std::function<std::string(const std::string& json)> convert;
+    std::function<void(Command)> declare_more;  // if set: its further options
 };
 
 // A file that a command reads, and what to call it: "the archive".

@@ -49,24 +49,6 @@ std::vector<SamplePair> pair_samples(const StageDump& expected, const StageDump&
     return ordered;
 }
 
-std::optional<std::uint64_t> steps_between(const ValueLayout& layout, std::uint64_t left, std::uint64_t right) {
-    const std::uint64_t sign = std::uint64_t{1} << (layout.element_bits - 1);
-    if (layout.kind == ValueLayout::Kind::floating) {
-        if (!layout.format.is_finite(left) || !layout.format.is_finite(right)) {
-            return std::nullopt;
-        }
-        if (((left ^ right) & sign) != 0) {
-            return (left & ~sign) + (right & ~sign);
-        }
-    } else if (layout.kind == ValueLayout::Kind::signed_integer) {
-        left ^= sign;
-        right ^= sign;
-    } else if (layout.kind != ValueLayout::Kind::unsigned_integer) {
-        return std::nullopt;
-    }
-    return std::max(left, right) - std::min(left, right);
-}
-
 std::uint64_t compared_elements(const StageDump& dump) {
     if (dump.matrix && dump.matrix->fragment == Fragment::elements) {
         return 1;
@@ -154,6 +136,24 @@ std::vector<std::string> preview_of(const StageDump& dump, const StageSample& sa
 
 }  // namespace
 
+std::optional<std::uint64_t> steps_between(const ValueLayout& layout, std::uint64_t left, std::uint64_t right) {
+    const std::uint64_t sign = std::uint64_t{1} << (layout.element_bits - 1);
+    if (layout.kind == ValueLayout::Kind::floating) {
+        if (!layout.format.is_finite(left) || !layout.format.is_finite(right)) {
+            return std::nullopt;
+        }
+        if (((left ^ right) & sign) != 0) {
+            return (left & ~sign) + (right & ~sign);
+        }
+    } else if (layout.kind == ValueLayout::Kind::signed_integer) {
+        left ^= sign;
+        right ^= sign;
+    } else if (layout.kind != ValueLayout::Kind::unsigned_integer) {
+        return std::nullopt;
+    }
+    return std::max(left, right) - std::min(left, right);
+}
+
 StageOutcome describe_stage(const StageDump& dump) {
     StageOutcome outcome{dump.name, dump.place, dump.line, StageVerdict::not_reached};
     std::set<BlockKey> blocks;
@@ -166,6 +166,7 @@ StageOutcome describe_stage(const StageDump& dump) {
     if (!dump.samples.empty()) {
         outcome.verdict = StageVerdict::dumped;
         outcome.preview = preview_of(dump, dump.samples.front());
+        outcome.expected_sample = cut_down(dump, dump.samples.front());
     }
     return outcome;
 }

@@ -50,6 +50,9 @@ struct StageOutcome {
     std::optional<StageDump> actual_sample;
 };
 
+// In ulps, between two elements. Nothing for plain bits, a NaN or an infinity.
+std::optional<std::uint64_t> steps_between(const ValueLayout& layout, std::uint64_t left, std::uint64_t right);
+
 // `actual` may have another lane layout if both are matrices; else both have the same registers.
 StageOutcome compare_stage(const StageDump& expected, const StageDump& actual);
 StageOutcome describe_stage(const StageDump& dump);
