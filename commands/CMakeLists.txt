@@ -31,7 +31,8 @@ d4r_add_command(d4r-replay
     SOURCES replay_main.cpp replay_arguments.cpp probe_options.cpp backends.cpp watch.cpp
     USES d4r_report_options d4r_replay d4r_engine d4r_cpu_backend d4r_cuda_backend d4r_hip_backend d4r_vulkan_backend)
 target_link_libraries(d4r-replay PRIVATE d4r_probe d4r_regeneration_options)
-d4r_add_command(d4r-compare SOURCES compare_main.cpp USES d4r_report_options d4r_comparison)
+d4r_add_command(d4r-compare SOURCES compare_main.cpp lean_compare.cpp
+    USES d4r_report_options d4r_comparison d4r_regeneration_options)
 
 file(GLOB ptx_sources CONFIGURE_DEPENDS ptx_*.cpp)
 d4r_add_command(d4r-ptx SOURCES ${ptx_sources} USES d4r_ptx d4r_output)

@@ -25,6 +25,12 @@ Examples:
   d4r-archive export run.d4r --kernel enc1 --dialect windows -o capture
   d4r-archive export run.d4r --harness sharpen -o frames)";
 
+std::string contents_text(std::uint64_t launches, std::uint64_t frame_images) {
+    const std::string images = counted(frame_images, "frame image");
+    const std::string others = counted(launches, "launch", "launches");
+    return frame_images == 0 ? others : launches == 0 ? images : text("{} and {}", images, others);
+}
+
 class ImportCommand : public ArchiveCommand {
 public:
     Command declare(Command parent) override {
@@ -72,9 +78,10 @@ public:
         for (const std::string& problem : imported.unusable) {
             print(stdout, text("Not imported: {}\n", printable(problem)));
         }
-        say(text("wrote {} ({} marked as flawed) and {} ({}) to {}", counted(imported.launches, "launch", "launches"),
-                 imported.flawed_launches, counted(imported.frame_images, "frame image"),
-                 byte_count_text(std::filesystem::file_size(output_)), output_));
+        const std::string flawed =
+            imported.launches == 0 ? "" : text(" ({} marked as flawed)", imported.flawed_launches);
+        say(text("wrote {}{} to {}, {}", contents_text(imported.launches, imported.frame_images), flawed, output_,
+                 byte_count_text(std::filesystem::file_size(output_))));
         return imported.unusable.empty() ? exit_pass : exit_fail;
     }
 
@@ -139,9 +146,8 @@ public:
         for (const std::string& gap : selected.archive.gaps()) {
             say(text("the archive is incomplete: {}", gap));
         }
-        say(text("wrote {} and {} as {} ({}) to {}", counted(exported.launches, "launch", "launches"),
-                 counted(exported.frame_images, "frame image"), counted(exported.totals.files, "file"),
-                 byte_count_text(exported.totals.bytes), folder_));
+        say(text("wrote {} as {} ({}) to {}", contents_text(exported.launches, exported.frame_images),
+                 counted(exported.totals.files, "file"), byte_count_text(exported.totals.bytes), folder_));
         return selected.status();
     }
 

@@ -2,6 +2,7 @@
 #include <charconv>
 
 #include "commands/gate_options.h"
+#include "commands/lean_compare.h"
 #include "commands/report_options.h"
 #include "compare/ci/merge.h"
 #include "compare/sources/comparison.h"
@@ -26,6 +27,7 @@ struct CompareArguments {
     compare::ComparisonOptions options;
     RawLayout layout;
     ReportOptions reports{"d4r-compare"};
+    mutable LeanCompare lean;  // keeps what it regenerates
     bool merges = false;
 };
 
@@ -58,6 +60,7 @@ void declare_compare_arguments(Command command, CompareArguments& arguments) {
     command.flag("--allow-unpaired", options.gates.allow_unpaired,
                  "Pass although only one side has some launches or outputs");
     arguments.reports.declare(command);
+    arguments.lean.declare(command);
     command.flag("--merge", arguments.merges,
                  "Compare nothing, but join the JSON reports of d4r-replay --shard, and fail if one is missing");
     command.option("--threads", "N", options.threads, "Threads to use (default: one for each processor)");
@@ -87,7 +90,9 @@ compare::Report compare_paths(const CompareArguments& arguments, std::vector<Nam
     std::vector<std::unique_ptr<compare::Source>> sources;
     try {
         for (const std::string& path : arguments.paths) {
-            sources.push_back(compare::open_source(path, arguments.layout, showing("imported")));
+            auto lean = arguments.lean.open(path, options, sources.empty());
+            sources.push_back(lean ? std::move(lean)
+                                   : compare::open_source(path, arguments.layout, showing("imported")));
             for (const std::string& file : sources.back()->files) {
                 frame_files.push_back({file, "a frame"});
             }

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "formats/archive/container.h"
+#include "formats/archive/lean_archive.h"
 #include "formats/dumps/frames.h"
 #include "formats/dumps/import.h"
 #include "formats/dumps/launch_dumps.h"
@@ -61,6 +62,9 @@ public:
 
     LoadedLaunch load(std::size_t position) const override {
         const Launch launch = archive_->launch(entries_.at(position));
+        if (const auto flaw = std::ranges::find_if(launch.flaws, is_regeneration_flaw); flaw != launch.flaws.end()) {
+            throw Error(flaw->reason);
+        }
         if (launch.lean) {
             fail("it is lean, and holds digests in place of results; d4r-archive expand computes them");
         }

@@ -118,7 +118,7 @@ Imported import_dumps(const ImportRequest& request) {
     if (!provenance) {
         provenance = capture.launches.empty() ? Provenance{} : import_launches(capture, request, target);
         provenance->tool_version = tool_version();
-        provenance->device_name = "not known (imported)";
+        provenance->device_name = "an unknown device";
     }
     if (!frames.empty()) {
         import_frames(frames, request.layout, target);

@@ -1,5 +1,6 @@
 // Every command on lean archives, beside the full archives that they were made from.
 #include "tests/commands/archive/tools.h"
+#include "tests/support/gpu.h"
 #include "tests/support/lean_copy.h"
 
 namespace d4r::test {
@@ -82,6 +83,21 @@ TEST_F(LeanArchives, AnEngineIsJudgedAgainstRegeneratedResults) {
               bytes_from(Values{13, 14, 15, 16, 24, 25, 26, 27}));
 }
 
+TEST_F(LeanArchives, ShardsRegenerateOnlyTheirOwnPartAndCompareTakesEitherSide) {
+    record({"add b a", "add a b", "add b a", "add a b"});
+    make_lean({.frames_between_full_states = 2});
+    for (const std::string shard : {"1", "2"}) {
+        EXPECT_THAT(
+            expect(0, {"replay", "lean.d4r", "--backend", "cpu", "--shard", shard + "/2", "--json", shard + ".json"}),
+            HasSubstr(shard == "1" ? "of 2 launches from launch 1 " : "of 2 launches from launch 3 "));
+    }
+    expect(0, {"compare", "--merge", "1.json", "2.json"});
+    expect(0, {"compare", "run.d4r", "lean.d4r", "--frames", "4"});
+    expect(0, {"compare", "lean.d4r", "run.d4r"});
+    record({"add b a", "add a b", "add b a", "add a c"});
+    expect(1, {"compare", "lean.d4r", "run.d4r"});
+}
+
 TEST_F(LeanArchives, ALaunchThatFailsItsDigestIsNamedWithItsDependantsUpToTheNextFullState) {
     record_chain("add", 100);
     make_lean({.frames_between_full_states = 3});
@@ -96,6 +112,7 @@ TEST_F(LeanArchives, ALaunchThatFailsItsDigestIsNamedWithItsDependantsUpToTheNex
     EXPECT_THAT(expect(1, {"archive", "expand", "lean.d4r", "--regenerate-on", "cpu", "-o", "full.d4r"}),
                 HasSubstr("2 of 5 launches"));
     EXPECT_EQ(verdicts(2, "full.d4r", leniency), "identical error error identical identical");
+    expect(2, {"compare", "lean.d4r", "lean.d4r", "--allow-flawed", "--allow-unpaired", "--regenerate-on", "cpu"});
     expect(1, {"archive", "verify", "lean.d4r", "--regenerate-on", "cpu"});
 
     // Kept in full, the same launch is a plain difference, and spoils no other.
@@ -113,6 +130,24 @@ TEST_F(LeanArchives, AKernelThatFaultsOrHangsCostsOnlyItsDependants) {
                   "identical error error identical identical")
             << kernel;
     }
+}
+
+using GpuLeanArchives = LeanArchives;
+
+TEST_F(GpuLeanArchives, RegenerateAndRewriteAlikeOnTheGpuAndTheCpu) {
+    if (!has_nvidia_gpu()) {
+        GTEST_SKIP() << "no NVIDIA GPU";
+    }
+    expect(0, {"capture", "-o", "run.d4r", "--frame-start", "exposure", "--", build_path("bin/d4r-example"), "--input",
+               "128x72", "--frames", "4"});
+    make_lean({.frames_between_full_states = 2});
+    EXPECT_THAT(expect(0, {"replay", "lean.d4r", "--frames", "4", "--chained"}), HasSubstr("launch 27 on the cuda"));
+    for (const std::string backend : {"cuda", "cpu"}) {
+        expect(0, {"archive", "expand", "lean.d4r", "--regenerate-on", backend, "-o", "full.d4r"});
+        EXPECT_TRUE(launches_of("full.d4r") == launches_of("run.d4r")) << backend;
+        expect(0, {"archive", "rewrite", "run.d4r", "--weights", "--inputs", "--backend", backend, "-o", backend});
+    }
+    EXPECT_TRUE(launches_of("cuda") == launches_of("cpu"));
 }
 
 }  // namespace
