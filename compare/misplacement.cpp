@@ -12,7 +12,7 @@ using Cell = std::optional<std::uint64_t>;
 using Coordinates = std::pair<std::uint32_t, std::uint32_t>;
 using Namer = std::function<std::string(std::uint32_t)>;
 
-constexpr std::uint32_t warp_width = 32;
+constexpr std::uint32_t lanes_of_a_warp = 32;
 
 Cell cell_of(const StageMatrix& table, std::uint32_t row, std::uint32_t column) {
     if (row >= table.rows || column >= table.columns) {
@@ -125,13 +125,14 @@ std::string slip_within_registers(const TablePair& tables, const StageDump& dump
 }
 
 std::string slip_between_lanes(const TablePair& tables, const StageDump& dump) {
-    for (std::uint32_t by = 1; by < warp_width; ++by) {
+    for (std::uint32_t by = 1; by < lanes_of_a_warp; ++by) {
         if (tables.is_moved([by](std::uint32_t row, std::uint32_t column) { return Coordinates(row ^ by, column); })) {
-            return by == warp_width / 2 ? "the halves of each warp are swapped"
-                                        : text("the lanes are permuted: lane L has the values of lane L xor {}", by);
+            return by == lanes_of_a_warp / 2
+                       ? "the halves of each warp are swapped"
+                       : text("the lanes are permuted: lane L has the values of lane L xor {}", by);
         }
         const auto rotated = [by](std::uint32_t row, std::uint32_t column) {
-            return Coordinates(row - row % warp_width + (row + by) % warp_width, column);
+            return Coordinates(row - row % lanes_of_a_warp + (row + by) % lanes_of_a_warp, column);
         };
         if (tables.is_moved(rotated)) {
             return text("the lanes are permuted: lane L has the values of lane (L + {}) mod 32", by);

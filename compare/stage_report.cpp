@@ -14,7 +14,7 @@ std::string bits_text(ValueType type, std::uint64_t element) {
     return text("{:#0{}x}", element, 2 + (layout_of(type).element_bits + 3) / 4);
 }
 
-std::string value_with_bits(ValueType type, std::uint64_t element) {
+std::string element_and_bits_text(ValueType type, std::uint64_t element) {
     const std::string value = element_text(type, element);
     return layout_of(type).kind == ValueLayout::Kind::floating ? text("{} ({})", value, bits_text(type, element))
                                                                : value;
@@ -84,9 +84,9 @@ std::string mismatch_text(const StageMismatch& mismatch) {
     }
     line += text("thread {} (lane {}), {}{} as {}: ", mismatch.thread, mismatch.thread % threads_in_warp,
                  mismatch.register_name, layout.elements == 1 ? "" : text("[{}]", mismatch.part), layout.name);
-    line +=
-        text("expected {}, got {}", mismatch.expected ? value_with_bits(mismatch.type, *mismatch.expected) : "nothing",
-             mismatch.actual ? value_with_bits(mismatch.type, *mismatch.actual) : "nothing");
+    line += text("expected {}, got {}",
+                 mismatch.expected ? element_and_bits_text(mismatch.type, *mismatch.expected) : "nothing",
+                 mismatch.actual ? element_and_bits_text(mismatch.type, *mismatch.actual) : "nothing");
     if (mismatch.ulps && layout.kind == ValueLayout::Kind::floating) {
         line += ", " + counted(*mismatch.ulps, "ulp");
     }
