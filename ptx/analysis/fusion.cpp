@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "ptx/analysis/regions.h"
+#include "ptx/analysis/loop_heads.h"
 #include "ptx/analysis/rewriter.h"
 
 namespace d4r::ptx {
@@ -38,6 +38,7 @@ public:
           values_(function, flow_),
           facts_(function, flow_, values_),
           kept_(find_kept_code(function, flow_, values_, facts_)),
+          is_in_copied_head_(find_copied_heads(function, flow_, facts_, kept_)),
           product_of_(values_.size(), no_index),
           rewriter_(function) {}
 
@@ -96,9 +97,11 @@ private:
         }
     }
 
-    // A product of two registers is fused only within its region, one with a fixed factor anywhere.
+    // A product of two registers is fused only within its region, one with a fixed factor anywhere
+    // that a single copy of it reaches.
     bool crosses_regions(std::uint32_t index) const {
-        return fact_of(index, 1).kind != Fact::Kind::varying || fact_of(index, 2).kind != Fact::Kind::varying;
+        return !is_in_copied_head_[index] &&
+               (fact_of(index, 1).kind != Fact::Kind::varying || fact_of(index, 2).kind != Fact::Kind::varying);
     }
 
     void find_products() {
@@ -312,6 +315,7 @@ private:
     Values values_;
     Propagation facts_;
     KeptCode kept_;
+    std::vector<bool> is_in_copied_head_;      // by instruction
     std::vector<std::uint32_t> writes_;        // the instructions that write each register, ascending
     std::vector<std::uint32_t> write_starts_;  // by register, into writes_
     std::vector<std::uint32_t> product_of_;    // by value, into products_

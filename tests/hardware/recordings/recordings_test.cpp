@@ -58,15 +58,10 @@ TEST(H100Recording, TritonKernelsReplayFromThePtxInTheirCubins) {
 
 TEST(H100Recording, SimulationsInFloatAndDoubleReplayByteIdentically) {
     expect_identical(replay_on_cpu("simulations.d4r"), "52 launches");
-    expect_identical(replay_on_cpu("science_fast_math.d4r", {"--launch", "1-7,9-"}), "77 launches");
+    expect_identical(replay_on_cpu("science_fast_math.d4r"), "78 launches");
 }
 
-// ptxas copies the head of this ray marcher's loop, and then fuses one product less than the executor does.
 TEST(H100Recording, ADifferenceComesWithWhatToSuspect) {
-    const ProcessResult copied = replay_on_cpu("science_fast_math.d4r", {"--launch", "8"});
-    EXPECT_EQ(copied.status, 1);
-    EXPECT_THAT(copied.output, HasSubstr("suspect: line 1743: ptxas may have fused"));
-
     const ProcessResult heap = replay_on_cpu("pointers_and_copies.d4r", {"--kernel", "make_new", "--json", "-"});
     EXPECT_EQ(heap.status, 1);
     EXPECT_THAT(heap.output, HasSubstr("addresses from malloc are not the GPU's"));
