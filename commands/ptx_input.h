@@ -47,5 +47,6 @@ struct PtxSubcommand {
 };
 
 PtxSubcommand declare_ptx_extract(Command parent);
+PtxSubcommand declare_ptx_splice(Command parent);
 
 }  // namespace d4r

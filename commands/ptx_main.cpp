@@ -13,6 +13,7 @@ int ptx_main(int argument_count, char** words) {
     CommandLine line("d4r-ptx", "Finds, measures, cuts and translates PTX.", ptx_footer);
     const std::vector<PtxSubcommand> subcommands{
         declare_ptx_extract(line.command()),
+        declare_ptx_splice(line.command()),
     };
     return line.run(argument_count, words, [&] {
         const auto is_chosen = [](const PtxSubcommand& each) { return each.command.was_chosen(); };

@@ -1,1 +1,1 @@
-d4r_add_library(d4r_ptx FOLDERS . analysis parsing USES d4r_formats)
+d4r_add_library(d4r_ptx FOLDERS . analysis parsing splice USES d4r_formats)

@@ -7,6 +7,7 @@
 #include "formats/names.h"
 #include "replay/engine/cache.h"
 #include "replay/engine/probes.h"
+#include "replay/engine/spliced_code.h"
 #include "replay/hip/compiler.h"
 #include "replay/nvrtc/includes.h"
 #include "replay/nvrtc/nvrtc.h"
@@ -35,6 +36,21 @@ std::optional<ModuleOutline> outline_of(FileType type, ByteView image) {
         return outline_module(image, UINT32_MAX);
     }
     return std::nullopt;
+}
+
+NativeCode outlined(NativeCode code) {
+    try {
+        code.outline = outline_of(code.type, code.image);
+        for (const GlobalOutline& global : code.outline ? code.outline->globals : std::vector<GlobalOutline>{}) {
+            code.variables[global.name] = global.size;
+        }
+        if ((code.type == FileType::hsaco || code.type == FileType::hip) && !code.outline) {
+            code.variables = read_code_object(unbundle(code.image)).variables;
+        }
+    } catch (const Error& error) {
+        fail("{}: {}", code.request.source.string(), error.what());
+    }
+    return code;
 }
 
 }  // namespace
@@ -74,24 +90,13 @@ NativeCode CodeStore::build(FileType type, const CompileRequest& request) {
         code.image = std::move(compiled.image);
         code.warnings = std::move(compiled.warnings);
     }
-    try {
-        code.outline = outline_of(type, code.image);
-        for (const GlobalOutline& global : code.outline ? code.outline->globals : std::vector<GlobalOutline>{}) {
-            code.variables[global.name] = global.size;
-        }
-        if ((type == FileType::hsaco || type == FileType::hip) && !code.outline) {
-            code.variables = read_code_object(unbundle(code.image)).variables;
-        }
-    } catch (const Error& error) {
-        fail("{}: {}", request.source.string(), error.what());
-    }
-    return code;
+    return outlined(std::move(code));
 }
 
-NativeCode& CodeStore::code(const Entry& entry, const DispatchSpec& spec, const std::string& kernel,
+NativeCode& CodeStore::code(const Entry& entry, const DispatchSpec& spec, const Launch& launch,
                             const std::string& target) {
-    CompileRequest request{entry.locate(spec.file, kernel), spec.defines, {}, spec.options};
-    if (spec.type == FileType::cuda || spec.type == FileType::hip) {
+    CompileRequest request{entry.locate(spec.file, launch.kernel), spec.defines, {}, spec.options};
+    if (spec.type == FileType::cuda || spec.type == FileType::hip || !spec.build.empty()) {
         request.target = spec.target.empty() ? target : spec.target;
     }
     std::string key = request.source.string() + '\n' + request.target;
@@ -106,10 +111,21 @@ NativeCode& CodeStore::code(const Entry& entry, const DispatchSpec& spec, const 
     for (const std::string& option : spec.options) {
         key += "\nO" + option;
     }
-    files_.insert(request.source);
+    if (spec.is_spliced) {
+        key += text("\n{} {} {} {}", entry.name, spec.source.path, raw(launch.module), launch.kernel);
+    }
+    if (!spec.file.empty()) {
+        files_.insert(request.source);
+    }
     if (!built_.contains(key) && !failures_.contains(key)) {
         try {
-            built_.emplace(key, build(spec.type, request));
+            built_.emplace(
+                key,
+                !spec.is_spliced
+                    ? build(spec.type, request)
+                    : outlined(
+                          {spec.type, request,
+                           splice_recorded(entry, spec, request, recorded_, launch, cache_folder_, files_).image}));
         } catch (const Error& error) {
             failures_[key] = error.what();
         }

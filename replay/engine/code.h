@@ -4,7 +4,7 @@
 #include <set>
 
 #include "formats/module/outline.h"
-#include "replay/engine/manifest.h"
+#include "replay/engine/recorded.h"
 #include "replay/substitution.h"
 
 namespace d4r::replay::engine {
@@ -26,11 +26,11 @@ struct NativeCode {
 
 class CodeStore {
 public:
-    explicit CodeStore(std::filesystem::path cache_folder) : cache_folder_(std::move(cache_folder)) {}
+    CodeStore(RecordedCode& recorded, std::filesystem::path cache_folder)
+        : recorded_(recorded), cache_folder_(std::move(cache_folder)) {}
 
     // `target` is the device's, for source that names none. A file that fails does so again without being compiled.
-    NativeCode& code(const Entry& entry, const DispatchSpec& spec, const std::string& kernel,
-                     const std::string& target);
+    NativeCode& code(const Entry& entry, const DispatchSpec& spec, const Launch& launch, const std::string& target);
 
     // The module in which these recorded globals are its own variables.
     std::shared_ptr<const ModuleCode> module(NativeCode& code, const std::vector<Resource>& globals);
@@ -43,6 +43,7 @@ public:
 private:
     NativeCode build(FileType type, const CompileRequest& request);
 
+    RecordedCode& recorded_;
     std::filesystem::path cache_folder_;
     std::map<std::string, NativeCode> built_;
     std::map<std::string, std::string> failures_;

@@ -73,7 +73,7 @@ public:
 
 protected:
     EntryEngine(const ArchiveReader& archive, const EngineOptions& options)
-        : recorded_code(archive), store_(options.cache_folder) {}
+        : recorded_code(archive), store_(recorded_code, options.cache_folder) {}
 
     Coverage coverage_by(const Entry& entry, const LaunchWindow& launches) {
         Coverage coverage{.launch_count = entry.run.size(), .backends = entry.backends, .caps = entry.caps};
@@ -85,13 +85,17 @@ protected:
         std::vector<std::string> names;
         for (const DispatchSpec& spec : entry.dispatches) {
             const Launch& launch = *launches(spec.launch - 1);
-            const std::string name = entry.locate(spec.file, launch.kernel).filename();
+            std::string name = entry.locate(spec.file, launch.kernel).filename();
+            if (spec.is_spliced) {
+                name = spec.file.empty() ? "a splice" : "a splice with " + name;
+            }
             if (std::find(names.begin(), names.end(), name) == names.end()) {
                 coverage.entry += (names.empty() ? "" : " + ") + name;
                 names.push_back(name);
             }
-            if (spec.type == FileType::hsaco || (spec.type == FileType::hip && spec.target.starts_with("gfx"))) {
-                const NativeCode& code = store_.code(entry, spec, launch.kernel, {});
+            const bool is_compiled = spec.type == FileType::hip || !spec.build.empty();
+            if (is_compiled ? spec.target.starts_with("gfx") : spec.type == FileType::hsaco) {
+                const NativeCode& code = store_.code(entry, spec, launch, {});
                 const bool is_reshaped = !spec.block.empty() || spec.shared_bytes;
                 for (HipKernelFigures& figures :
                      hip_figures(code.image, code.entry_point(spec, launch.kernel),
@@ -151,7 +155,7 @@ private:
     void add_dispatch(const Entry& entry, const DispatchSpec& spec, RunScope& scope, const std::string& backend,
                       const std::string& target, Substitution& substitution) {
         const RecordedLaunch& recorded = scope.current();
-        NativeCode& code = store_.code(entry, spec, recorded.launch.kernel, target);
+        NativeCode& code = store_.code(entry, spec, recorded.launch, target);
         if (!code.warnings.empty()) {
             substitution.warnings.push_back(code.warnings);
         }

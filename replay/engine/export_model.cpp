@@ -66,7 +66,7 @@ std::optional<RrExtras> rr_extras(const Entry& entry) {
 class ModelWriter {
 public:
     ModelWriter(const ArchiveReader& archive, const ExportRequest& request)
-        : request_(request), code_(archive), store_(request.cache_folder), frame_(find_stages(code_, request)) {
+        : request_(request), code_(archive), store_(code_, request.cache_folder), frame_(find_stages(code_, request)) {
         if (!request.engine.empty()) {
             manifest_ = manifest_at(request.engine);
             if (!manifest_) {
@@ -122,7 +122,7 @@ private:
 
     bool can_compile(const Entry& entry) {
         const auto lacks_target = [](const DispatchSpec& spec) {
-            return spec.type == FileType::hip && spec.target.empty();
+            return (spec.type == FileType::hip || !spec.build.empty()) && spec.target.empty();
         };
         if (std::none_of(entry.dispatches.begin(), entry.dispatches.end(), lacks_target)) {
             return true;
@@ -163,8 +163,8 @@ private:
 
     Node compiled_dispatch(const Entry& entry, const DispatchSpec& spec, const ModelStage& stage,
                            const std::string& stem) {
-        const std::string& kernel = stage.recorded.launch.kernel;
-        const NativeCode& code = store_.code(entry, spec, kernel, text("sm_{}", code_.compute_capability()));
+        const NativeCode& code =
+            store_.code(entry, spec, stage.recorded.launch, text("sm_{}", code_.compute_capability()));
         const std::string file = stem + (spec.is_shader()               ? ".spv"
                                          : spec.type == FileType::cubin ? ".cubin"
                                          : code.outline                 ? ".ptx"
@@ -172,7 +172,8 @@ private:
         add_file(file, code.image);
         Node dispatch = Node::object({{"file", Node::of(file)}});
         for (const Node& member : spec.source.members()) {
-            const std::set<std::string_view> dropped = {"file", "includes", "defines", "options", "target", "weights"};
+            const std::set<std::string_view> dropped = {"file",   "includes", "defines", "options",
+                                                        "target", "weights",  "splice",  "build"};
             if (!dropped.contains(member.key) && !(member.key == "sites" && member.children.empty())) {
                 dispatch.set(member.key, member);
             }

@@ -153,7 +153,9 @@ void read_dispatches(Entry& entry, Manifest& manifest) {
         for (const Node& item : list != nullptr ? list->items() : std::vector<Node>{}) {
             Node inherited = own;
             if (item.find("file") != nullptr) {
-                inherited.erase("entry");
+                for (const char* const of_other_code : {"entry", "splice", "build"}) {
+                    inherited.erase(of_other_code);
+                }
             }
             entry.dispatches.push_back(read_dispatch(overlaid(inherited, item), entry, manifest));
         }
@@ -170,7 +172,7 @@ void read_dispatches(Entry& entry, Manifest& manifest) {
         }
     };
     for (const DispatchSpec& dispatch : entry.dispatches) {
-        keep_only(backends_for(dispatch.type), dispatch.source.at("file"));
+        keep_only(backends_for(dispatch.type), dispatch.source.at(dispatch.is_spliced ? "splice" : "file"));
         if (dispatch.launch > entry.run.size()) {
             dispatch.source.at("launch").reject(
                 text("the entry covers {}", counted(entry.run.size(), "launch", "launches")));

@@ -58,6 +58,9 @@ struct DispatchSpec {
     std::vector<Define> defines;
     std::vector<std::string> options;
     std::string target;
+    // If so, the code is the recorded kernel's with the recipe in `source` applied, and `file` is what that calls.
+    bool is_spliced = false;
+    std::vector<std::string> build;  // the command that makes a code object of the two
 
     std::size_t launch = 1;
     std::optional<Expression> when;

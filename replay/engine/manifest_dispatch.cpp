@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "replay/engine/manifest_keys.h"
+#include "replay/engine/recipe_file.h"
 #include "replay/engine/sidecar.h"
 
 namespace d4r::replay::engine {
@@ -68,6 +69,13 @@ void read_code(const Node& node, DispatchSpec& spec) {
         spec.file = file->spelling;
         spec.type = *type;
     }
+    if (const Node* recipe = node.find("splice")) {
+        spec.is_spliced = true;
+        if (recipe->kind != Node::Kind::string) {
+            recipe_from(*recipe, {});
+        }
+    }
+    spec.build = items_at(node, "build", read_string);
     spec.entry = value_at(node, "entry", read_string).value_or("");
     spec.includes = items_at(node, "includes", read_string);
     spec.options = items_at(node, "options", read_string);
@@ -106,9 +114,23 @@ void read_vulkan_settings(const Node& node, DispatchSpec& spec) {
     spec.optimize = value_at(node, "optimize", read_boolean).value_or(true);
 }
 
+// What runs is the spliced PTX, or what the build command makes of it, whatever the file is.
+void settle_splice(const Node& node, DispatchSpec& spec) {
+    if (node.find("build") != nullptr && (!spec.is_spliced || spec.type != FileType::hip || spec.build.empty())) {
+        node.at("build").reject(
+            R"(expected a program and its arguments, beside a "splice" and a "file" of HIP source)");
+    }
+    if (spec.is_spliced && spec.build.empty() && spec.type != FileType::ptx && spec.type != FileType::cuda) {
+        node.at("file").reject(R"(a splice links .ptx and .cu; HIP source needs a "build" command)");
+    }
+    if (spec.is_spliced) {
+        spec.type = spec.build.empty() ? FileType::ptx : FileType::hsaco;
+    }
+}
+
 // An inherited key may be meant for other files, but one that stands beside the file is a mistake.
 void drop_keys(Node& node, const Keys& keys, const std::string& reason) {
-    const std::string& file_path = node.at("file").path;
+    const std::string& file_path = node.at(node.find("file") != nullptr ? "file" : "splice").path;
     const std::string owner = file_path.substr(0, file_path.rfind('.') + 1);
     for (const std::string_view key : keys) {
         const Node* member = node.find(key);
@@ -172,7 +194,8 @@ DispatchSpec read_dispatch_keys(const Node& node) {
 }
 
 DispatchSpec read_dispatch(Node node, const Entry& entry, Manifest& manifest) {
-    const std::string file = node.at("file").string();
+    const std::string file =
+        node.find("file") == nullptr && node.find("splice") != nullptr ? "the spliced PTX" : node.at("file").string();
     const DispatchSpec given = read_dispatch_keys(node);
     if (given.type != FileType::cuda && given.type != FileType::glsl && given.type != FileType::hip) {
         drop_keys(node, compiler_keys(), text("{} is not compiled from source, so this key has no effect", file));
@@ -186,6 +209,7 @@ DispatchSpec read_dispatch(Node node, const Entry& entry, Manifest& manifest) {
         manifest.other_files.push_back(*path);
     }
     DispatchSpec spec = read_dispatch_keys(node);
+    settle_splice(node, spec);
     constexpr std::uint32_t rr_weights_argument = 40;
     if (spec.convention == Convention::rr && !spec.weights_argument) {
         spec.weights_argument = rr_weights_argument;

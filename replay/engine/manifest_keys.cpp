@@ -33,7 +33,7 @@ const Keys& vulkan_keys() {
 const std::map<std::string_view, Keys>& manifest_keys() {
     static const Keys dispatch =
         joined({{"file", "entry", "grid", "block", "shared_bytes", "arguments", "weights", "weights_argument", "sites",
-                 "share_globals", "launch", "when", "description"},
+                 "share_globals", "splice", "build", "launch", "when", "description"},
                 compiler_keys(),
                 vulkan_keys()});
     static const std::map<std::string_view, Keys> keys = {

@@ -83,6 +83,32 @@ TEST_F(HipCommand, AFolderOfCodeObjectsIsAnEngine) {
     EXPECT_THAT(other_device.output, HasSubstr("no code objects for gfx1201"));
 }
 
+TEST_F(HipCommand, ABuildCommandTurnsASpliceAndItsSourceIntoACodeObject) {
+    // The stand-in compiler checks what it is given, and hands over a code object that was made before.
+    write_file(folder / "build.sh", bytes_of(R"(set -e
+grep -q '^.extern .func layer_body' "$1"
+grep -q 'call layer_body' "$1"
+grep -q 'void layer_body' "$2"
+grep -q 'the body' "$3"
+echo "$4" >>"$6/builds"
+cp "$6/kernels/$4/layer.hsaco" "$5"
+)"));
+    write_file(folder / "body.hip", bytes_of("// the body\n"));
+    write_file(folder / "engine.json", bytes_of(R"({"kernels": [{"match": "layer", "file": "body.hip",
+        "splice": {"steps": [{"body": true, "call": "{kernel}_body"}]},
+        "build": ["sh", "{folder}/build.sh", "{ptx}", "{header}", "{source}", "{target}", "{output}", "{folder}"]}]})"));
+    for (int run = 0; run < 2; ++run) {
+        const ProcessResult result = replay_with({"--engine", folder / "engine.json", "--require-native"});
+        EXPECT_EQ(result.status, 0) << result.output;
+    }
+    EXPECT_EQ(characters_of(read_file(folder / "builds")), "gfx1101\n");
+
+    write_file(folder / "body.hip", bytes_of("// something else\n"));
+    const ProcessResult failed = replay_with({"--engine", folder / "engine.json"});
+    EXPECT_EQ(failed.status, 2);
+    EXPECT_THAT(failed.output, HasSubstr("the build command sh ended with status 1"));
+}
+
 TEST_F(HipCommand, AKernelForOtherPtxIsNotUsed) {
     list_hash(1);
     const ProcessResult result = replay_with({"--engine", engine, "--require-native"});

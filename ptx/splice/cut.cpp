@@ -1,0 +1,279 @@
+// Works out what a cut removes from a kernel, what stays, and which registers cross it.
+#include "ptx/splice/cut.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "formats/error.h"
+#include "ptx/analysis/liveness.h"
+#include "ptx/analysis/phases.h"
+#include "ptx/splice/excerpt.h"
+
+namespace d4r::ptx::splice {
+namespace {
+
+bool ends_thread(const Instruction& instruction) {
+    return instruction.opcode == Opcode::ret || instruction.opcode == Opcode::exit;
+}
+
+std::vector<std::uint32_t> targets_of(const Instruction& instruction) {
+    std::vector<std::uint32_t> targets;
+    if (instruction.opcode == Opcode::bra || instruction.opcode == Opcode::brx) {
+        for (const Operand& label :
+             instruction.opcode == Opcode::bra ? instruction.operands.first(1) : instruction.operands[1].elements) {
+            targets.push_back(static_cast<std::uint32_t>(label.value));
+        }
+    }
+    return targets;
+}
+
+std::vector<bool> reached_from(const Function& function, std::uint32_t start, std::uint32_t obstacle) {
+    std::vector<bool> reached(function.instructions.size());
+    for (std::vector<std::uint32_t> waiting{start}; !waiting.empty();) {
+        const std::uint32_t index = waiting.back();
+        waiting.pop_back();
+        if (index >= reached.size() || index == obstacle || reached[index]) {
+            continue;
+        }
+        reached[index] = true;
+        const Instruction& instruction = function.instructions[index];
+        const std::vector<std::uint32_t> targets = targets_of(instruction);
+        waiting.insert(waiting.end(), targets.begin(), targets.end());
+        if (instruction.is_guarded() || (targets.empty() && !ends_thread(instruction))) {
+            waiting.push_back(index + 1);
+        }
+    }
+    return reached;
+}
+
+template <typename Visit>
+void for_each_variable(const Operand& operand, Visit&& visit) {
+    if (operand.kind == OperandKind::variable) {
+        visit(operand.index);
+    }
+    for (const Operand& element : operand.elements) {
+        for_each_variable(element, visit);
+    }
+}
+
+void find_variables(const Module& module, const Function& kernel, Cut& cut) {
+    std::set<VariableIndex> named;
+    for (const std::uint32_t index : cut.moved) {
+        for (const Operand& operand : kernel.instructions[index].operands) {
+            for_each_variable(operand, [&](VariableIndex found) {
+                const Variable& variable = module.variables[found];
+                if (named.insert(found).second && variable.space != Space::param && variable.type < Type::texref) {
+                    cut.variables.push_back(found);
+                }
+            });
+        }
+    }
+    // A call's arguments and results live in .param variables, which no other function can name.
+    for (std::uint32_t index = 0; index < kernel.instructions.size(); ++index) {
+        const Instruction& outside = kernel.instructions[index];
+        if (std::binary_search(cut.moved.begin(), cut.moved.end(), index)) {
+            continue;
+        }
+        for (const Operand& operand : outside.operands) {
+            for_each_variable(operand, [&](VariableIndex found) {
+                if (const Variable& variable = module.variables[found];
+                    named.contains(found) && variable.space == Space::param && !variable.is_kernel_parameter) {
+                    fail("the cut runs through a call, whose {} is on line {}; move it before or after the call",
+                         variable.name, outside.line);
+                }
+            });
+        }
+    }
+}
+
+void find_inputs(const Module& module, const Function& kernel, Cut& cut) {
+    const Excerpt excerpt(module, kernel, cut);
+    const ControlFlow flow = build_control_flow(excerpt.function());
+    std::set<RegisterIndex> live;
+    for (const RegisterIndex index :
+         live_before(excerpt.function(), flow, compute_liveness(excerpt.function(), flow), excerpt.entry())) {
+        live.insert(excerpt.original_of(index));
+    }
+    const auto take = [&](RegisterIndex reg, Type type, std::uint32_t index) {
+        if (live.erase(reg) != 0) {
+            // ld, st and cvt may name a register that is wider than their type.
+            const Type declared = kernel.registers[reg].type;
+            cut.inputs.push_back({reg, bits_of(type) == bits_of(declared) ? type : declared, index});
+        }
+    };
+    for (const std::uint32_t index : cut.moved) {
+        const Instruction& instruction = kernel.instructions[index];
+        if (instruction.is_guarded()) {
+            take(instruction.guard, Type::pred, index);
+        }
+        // What a guarded instruction may leave as it was is an input too.
+        for (const bool written : {false, true}) {
+            for (const Operand& operand : instruction.operands) {
+                for_each_register(operand, [&](const Operand& found) {
+                    if (found.written == written) {
+                        take(found.index, found.type, index);
+                    }
+                });
+            }
+        }
+    }
+}
+
+void check_single_entry_and_exit(const Function& kernel, InstructionRange range) {
+    for (std::uint32_t index = 0; index < kernel.instructions.size(); ++index) {
+        const Instruction& instruction = kernel.instructions[index];
+        const bool is_inside = index >= range.begin && index < range.end;
+        if (is_inside && ends_thread(instruction)) {
+            fail("line {} ends the thread within the range; replace a tail instead", instruction.line);
+        }
+        for (const std::uint32_t target : targets_of(instruction)) {
+            if (is_inside && (target < range.begin || target > range.end)) {
+                fail("line {} branches out of the range; take in the whole branch or loop, or replace a tail",
+                     instruction.line);
+            }
+            if (!is_inside && target > range.begin && target < range.end) {
+                fail("line {} branches into the range, to line {}; take in the whole branch or loop", instruction.line,
+                     kernel.instructions[target].line);
+            }
+        }
+    }
+}
+
+// Whether its results depend on its operands alone, so that it may run later than it stands.
+bool is_pure(const Module& module, const Instruction& instruction) {
+    if (instruction.opcode == Opcode::ld) {
+        const std::span<const Operand> base = instruction.operands[1].elements;
+        const bool is_of_call = instruction.space() == Space::param && !base.empty() && !base[0].is_register() &&
+                                !module.variables[base[0].index].is_kernel_parameter;
+        return !is_of_call && (instruction.space() == Space::param || instruction.space() == Space::constant ||
+                               instruction.has(Modifier::nc));
+    }
+    const bool carries = instruction.has(Modifier::cc) || instruction.opcode == Opcode::addc ||
+                         instruction.opcode == Opcode::subc || instruction.opcode == Opcode::madc;
+    return instruction.family <= Family::move && !carries;
+}
+
+// The pure instructions that run exactly once, and do not depend on any others of the range.
+std::vector<bool> find_keepable(const Module& module, const Function& kernel, InstructionRange range,
+                                std::set<RegisterIndex>& computed) {
+    const auto instructions = std::span(kernel.instructions).subspan(range.begin, range.end - range.begin);
+    // Arithmetic alone is all the callee's work.
+    const bool has_work = !std::all_of(instructions.begin(), instructions.end(),
+                                       [&](const Instruction& each) { return is_pure(module, each); });
+    std::vector<bool> keepable(kernel.instructions.size(), has_work);
+    for (std::uint32_t index = range.begin; index < range.end; ++index) {
+        for (const std::uint32_t target : targets_of(kernel.instructions[index])) {
+            std::fill(keepable.begin() + std::min(index, target), keepable.begin() + std::max(index, target), false);
+        }
+    }
+    for (std::uint32_t index = range.begin; index < range.end; ++index) {
+        const Instruction& instruction = kernel.instructions[index];
+        bool may_keep = keepable[index] && is_pure(module, instruction);
+        const auto require_independent = [&](RegisterIndex reg) { may_keep = may_keep && !computed.contains(reg); };
+        for_each_read(instruction, require_independent);
+        if (instruction.is_guarded()) {
+            for_each_write(instruction, require_independent);
+        }
+        keepable[index] = may_keep;
+        for_each_write(instruction, [&](RegisterIndex reg) {
+            if (may_keep) {
+                computed.erase(reg);
+            } else {
+                computed.insert(reg);
+            }
+        });
+    }
+    return keepable;
+}
+
+// Steps back over an instruction. Returns whether it writes one of the registers; they then become those it needs.
+bool supplies(const Instruction& instruction, std::set<RegisterIndex>& needed) {
+    bool is_needed = false;
+    for_each_write(instruction, [&](RegisterIndex reg) {
+        is_needed = is_needed || needed.contains(reg);
+        if (!instruction.is_guarded()) {
+            needed.erase(reg);
+        }
+    });
+    if (is_needed) {
+        for_each_read(instruction, [&](RegisterIndex reg) { needed.insert(reg); });
+    }
+    return is_needed;
+}
+
+}  // namespace
+
+Cut cut_tail(const Module& module, const Function& kernel, std::uint32_t entry) {
+    Cut cut{.entry = entry};
+    const std::vector<bool> before = reached_from(kernel, 0, entry);
+    const std::vector<bool> after = reached_from(kernel, entry, no_index);
+    for (std::uint32_t index = 0; index < kernel.instructions.size(); ++index) {
+        const Instruction& instruction = kernel.instructions[index];
+        const bool is_joint = is_thread_barrier(instruction) || instruction.family == Family::warp ||
+                              instruction.family == Family::matrix;
+        if (before[index] && after[index] && is_joint) {
+            fail(
+                "only some threads may come to this place, and they would not meet the others at the {} on line {}; "
+                "start the tail outside the branch or loop",
+                name_of(instruction.opcode), instruction.line);
+        }
+        if (after[index]) {
+            cut.moved.push_back(index);
+        }
+        if (!before[index]) {
+            cut.removed.push_back(index);
+        }
+    }
+    find_variables(module, kernel, cut);
+    find_inputs(module, kernel, cut);
+    return cut;
+}
+
+Cut cut_range(const Module& module, const Function& kernel, InstructionRange range) {
+    check_single_entry_and_exit(kernel, range);
+    Cut cut{.entry = range.begin, .exit = range.end};
+    std::set<RegisterIndex> computed;
+    const std::vector<bool> keepable = find_keepable(module, kernel, range, computed);
+
+    const ControlFlow flow = build_control_flow(kernel);
+    std::set<RegisterIndex> returned;
+    std::set<RegisterIndex> kernel_needs;
+    for (const RegisterIndex reg : live_before(kernel, flow, compute_liveness(kernel, flow), range.end)) {
+        (computed.contains(reg) ? returned : kernel_needs).insert(reg);
+    }
+    std::set<RegisterIndex> callee_needs = returned;
+    for (std::uint32_t index = range.end; index-- > range.begin;) {
+        const Instruction& instruction = kernel.instructions[index];
+        cut.removed.push_back(index);
+        if (keepable[index] && supplies(instruction, kernel_needs)) {
+            cut.kept.push_back(index);
+        }
+        if (!keepable[index]) {
+            for_each_read(instruction, [&](RegisterIndex reg) { callee_needs.insert(reg); });
+        } else if (!supplies(instruction, callee_needs)) {
+            continue;
+        }
+        cut.moved.push_back(index);
+        std::vector<Crossing> outputs;
+        for (const Operand& operand : instruction.operands) {
+            for_each_register(operand, [&](const Operand& found) {
+                if (found.written && returned.erase(found.index) != 0) {
+                    const Type declared = kernel.registers[found.index].type;
+                    outputs.push_back(
+                        {found.index, bits_of(found.type) == bits_of(declared) ? found.type : declared, index});
+                }
+            });
+        }
+        cut.outputs.insert(cut.outputs.end(), outputs.rbegin(), outputs.rend());
+    }
+    for (std::vector<std::uint32_t>* const list : {&cut.removed, &cut.kept, &cut.moved}) {
+        std::reverse(list->begin(), list->end());
+    }
+    std::reverse(cut.outputs.begin(), cut.outputs.end());
+    find_variables(module, kernel, cut);
+    find_inputs(module, kernel, cut);
+    return cut;
+}
+
+}  // namespace d4r::ptx::splice

@@ -1,0 +1,184 @@
+// Applies a recipe to each kernel, settles what its callees are, and checks the module that results.
+#include "ptx/splice/splice.h"
+
+#include <algorithm>
+
+#include "ptx/analysis/liveness.h"
+#include "ptx/parser.h"
+#include "ptx/splice/function_splice.h"
+#include "ptx/splice/link.h"
+
+namespace d4r::ptx::splice {
+namespace {
+
+void check_kernel(const Module& module, const Function& kernel, const Recipe& recipe) {
+    for (const Expectation& expectation : recipe.expectations) {
+        std::uint64_t count = kernel.argument_bytes;
+        if (expectation.what != "argument_bytes") {
+            count = instructions_of_kind(kernel, expectation.what).size();
+        }
+        check_count(expectation, count, "the kernel");
+    }
+    if (module.address_bits != 64) {
+        fail("a module with 32-bit addresses cannot be spliced");
+    }
+}
+
+std::string account_of(const Step& step, const Function& kernel, Outcome& outcome) {
+    if (!std::holds_alternative<RewriteStep>(step.action)) {
+        return outcome.account[&step];
+    }
+    const std::uint64_t count = outcome.rewritten[&step];
+    if (step.expectations.empty() && count == 0) {
+        fail("{}: it finds nothing to rewrite; \"expect\": {{\"count\": [0, null]}} allows that", step.name);
+    }
+    for (const Expectation& expectation : step.expectations) {
+        try {
+            check_count(expectation, count, "the kernel");
+        } catch (const Error& error) {
+            fail("{}: {}", step.name, error.what());
+        }
+    }
+    return text("rewrote {} of {}", counted(count, "instruction"), kernel.name);
+}
+
+// The registers that a thread may read before it has written them.
+std::vector<RegisterIndex> unwritten_registers(const Function& function) {
+    const ControlFlow flow = build_control_flow(function);
+    return compute_liveness(function, flow).live_in.front();
+}
+
+// Compilers leave some registers unwritten on paths that cannot be taken, so only new ones are faults.
+void check_defined(const Function& written, const Function& spliced) {
+    std::set<std::string_view> before;
+    for (const RegisterIndex index : unwritten_registers(written)) {
+        before.insert(written.registers[index].name);
+    }
+    for (const RegisterIndex index : unwritten_registers(spliced)) {
+        const std::string_view name = spliced.registers[index].name;
+        const bool is_original = std::any_of(written.registers.begin(), written.registers.end(),
+                                             [name](const Register& each) { return each.name == name; });
+        if (is_original && !before.contains(name)) {
+            fail("{}: {} may be read before it is written after the splice", written.name, name);
+        }
+    }
+}
+
+class ModuleSplicer {
+public:
+    ModuleSplicer(const Module& module, const Recipe& recipe) : module_(module), recipe_(recipe), linker_(module) {}
+
+    Spliced run(std::span<const FunctionIndex> kernels) {
+        for (const LinkedCode& code : recipe_.linked) {
+            linker_.add(code);
+        }
+        for (const FunctionIndex index : kernels) {
+            try {
+                splice_kernel(module_.functions[index]);
+            } catch (const Error& error) {
+                fail("{}: {}", module_.functions[index].name, error.what());
+            }
+        }
+        // Definitions go last, where they can name all that the module declares.
+        std::string prototypes;
+        std::string originals;
+        for (const Callee& callee : spliced_.callees) {
+            settle_callee(callee, prototypes, originals);
+        }
+        const auto first =
+            std::min_element(definitions_.begin(), definitions_.end(), [this](const auto& left, const auto& right) {
+                return module_.functions[left.first].text.begin < module_.functions[right.first].text.begin;
+            });
+        first->second.insert(0, prototypes);
+        spliced_.ptx =
+            linker_.with_header(replace_functions(module_, definitions_)) + "\n" + linker_.added_text() + originals;
+        check_result(kernels);
+        return std::move(spliced_);
+    }
+
+private:
+    void splice_kernel(const Function& written) {
+        check_kernel(module_, written, recipe_);
+        const ProbedKernel kernel(module_, written.name, recipe_.keeps_fusions);
+        Outcome outcome;
+        for (const auto& function : kernel.functions()) {
+            if (std::optional<std::string> definition = splice_function(kernel, function.first, recipe_, outcome)) {
+                definitions_[function.first] = std::move(*definition);
+            }
+        }
+        for (const Step& step : recipe_.steps) {
+            spliced_.account.push_back(account_of(step, written, outcome));
+        }
+        for (Callee& callee : outcome.callees) {
+            add_callee(std::move(callee));
+        }
+    }
+
+    void add_callee(Callee callee) {
+        const auto known = std::find_if(spliced_.callees.begin(), spliced_.callees.end(),
+                                        [&](const Callee& each) { return each.name == callee.name; });
+        if (known == spliced_.callees.end()) {
+            spliced_.callees.push_back(std::move(callee));
+            return;
+        }
+        const bool needs_original = recipe_.keeps_originals && !linker_.find(callee.name);
+        const bool is_other_form = callee.is_instruction && callee.purpose != known->purpose;
+        if (!known->has_signature_of(callee) || is_other_form ||
+            (needs_original && !callee.is_instruction && callee.original_body != known->original_body)) {
+            fail("{} would stand for two different things; put {} in its name, or give each a step of its own. {} {}",
+                 callee.name, callee.is_instruction ? "{form}" : "{kernel}", known->purpose, callee.purpose);
+        }
+    }
+
+    void settle_callee(const Callee& callee, std::string& prototypes, std::string& originals) {
+        if (const std::optional<Linker::Definition> found = linker_.find(callee.name)) {
+            callee.check_definition(*found->module, *found->function);
+            if (found->module != &module_ || found->function->text.begin > first_spliced_offset()) {
+                const Function& function = *found->function;
+                prototypes += text("{};\n", found->module->text_of({function.text.begin, function.body.begin}));
+            }
+        } else if (linker_.is_declared(callee.name)) {
+            fail("the name {} is taken, and no linked file defines a function of it", callee.name);
+        } else if (recipe_.keeps_originals) {
+            prototypes += callee.ptx_header() + ";\n";
+            originals += text("\n// {}\n{}\n{}\n", callee.purpose, callee.ptx_header(), callee.original_body);
+        } else {
+            prototypes += text(".extern {};\n", callee.ptx_header());
+            spliced_.undefined.push_back(callee.name);
+        }
+    }
+
+    std::uint32_t first_spliced_offset() const {
+        std::uint32_t offset = UINT32_MAX;
+        for (const auto& definition : definitions_) {
+            offset = std::min(offset, module_.functions[definition.first].text.begin);
+        }
+        return offset;
+    }
+
+    void check_result(std::span<const FunctionIndex> kernels) const {
+        const Module result = parse_module(spliced_.ptx);
+        for (const FunctionIndex index : kernels) {
+            const Function& written = module_.functions[index];
+            const Function& spliced = *result.find_kernel(written.name);
+            if (const std::optional<Problem> problem = first_problem(result, spliced)) {
+                fail("{}: line {} of the spliced PTX: {}", written.name, problem->line, problem->message);
+            }
+            check_defined(written, spliced);
+        }
+    }
+
+    const Module& module_;
+    const Recipe& recipe_;
+    Linker linker_;
+    std::map<FunctionIndex, std::string> definitions_;
+    Spliced spliced_;
+};
+
+}  // namespace
+
+Spliced apply_recipe(const Module& module, std::span<const FunctionIndex> kernels, const Recipe& recipe) {
+    return ModuleSplicer(module, recipe).run(kernels);
+}
+
+}  // namespace d4r::ptx::splice
