@@ -9,14 +9,15 @@ namespace {
 
 constexpr unsigned row_bytes = scan_threads * lean_hash::block_bytes;
 constexpr unsigned rows_in_chunk = chunk_bytes / row_bytes;
-static_assert(row_bytes == 8192 && rows_in_chunk == 8, "the PTX has these numbers");
+static_assert(row_bytes == 8192 && rows_in_chunk == 8 && ScanArguments::produced_places == 65536,
+              "the PTX has these numbers");
 
 constexpr const char* scan_prologue = R"(
 .version 6.3
 .target sm_50
 .address_size 64
 
-.visible .entry d4r_scan(.param .align 8 .b8 arguments[64])
+.visible .entry d4r_scan(.param .align 8 .b8 arguments[80])
 .maxntid 512, 1, 1
 .minnctapersm 2
 {
@@ -195,13 +196,27 @@ next_warp:
     st.global.v2.u64 [%table], {%sum_low, %sum_high};
     atom.global.add.u32 %position, [%workspace], 1;
     membar.gl;
+    ld.param.u64 %table, [arguments+64];
+    ld.param.u64 %left, [arguments+72];
+    and.b64 %t, %sum_low, 65535;
+    mad.lo.u64 %table, %t, 16, %table;
+    xor.b64 %left, %left, %sum_low;
+    and.b32 %a, %flags, 4;
+    setp.ne.u32 %p, %a, 0;
+    @%p st.global.v2.u64 [%table], {%left, %sum_high};
+    and.b32 %a, %flags, 8;
+    setp.ne.u32 %p, %a, 0;
+    @%p ld.global.v2.u64 {%t, %u}, [%table];
+    setp.eq.and.u64 %p, %t, %left, %p;
+    setp.eq.and.u64 %p, %u, %sum_high, %p;
     ld.param.u64 %t, [arguments+48];
-    setp.ne.u64 %p, %t, 0;
+    setp.ne.and.u64 %p, %t, 0, !%p;
     mad.wide.u32 %t, %position, 8, %t;
     @%p ld.volatile.global.u64 %slot, [%t];
+    selp.b32 %a, 1, 0, %p;
     mad.wide.u32 %t, %position, 32, %report;
     st.global.v2.u64 [%t+16], {%sum_low, %sum_high};
-    st.global.u32 [%t+32], %chunk;
+    st.global.v2.u32 [%t+32], {%chunk, %a};
 counted:
     st.shared.u64 [shared_slot], %slot;
     atom.global.add.u32 %a, [%workspace+4], 1;

@@ -23,9 +23,14 @@ struct ScanArguments {
     std::uint64_t report = 0;     // a ScanReport, then room for a ScanRecord for each chunk
     std::uint64_t slots = 0;      // the addresses of places for the changed chunks, in order; 0 sends digests only
     std::uint64_t hits = 0;       // a u32 for each target: 0, or the complement of its first value's end in the data
+    std::uint64_t produced = 0;   // produced_places sums, each XORed with the tag, at the place that its low bits give
+    std::uint64_t produced_tag = 0;
 
     static constexpr std::uint32_t table_is_unknown = 1;  // every chunk counts as changed
     static constexpr std::uint32_t has_lead = 2;          // the four bytes before the data are the resource's too
+    static constexpr std::uint32_t notes_produced = 4;    // changed chunks enter `produced`
+    static constexpr std::uint32_t skips_produced = 8;    // changed chunks that are in it are not sent
+    static constexpr std::uint64_t produced_places = 1 << 16;
 };
 
 // A closed range of values.
@@ -53,9 +58,10 @@ struct alignas(16) ScanReport {
 struct alignas(16) ScanRecord {
     ChunkId sums;  // for lean_hash::finish
     std::uint32_t chunk = 0;
+    std::uint32_t is_sent = 0;
 };
 
-static_assert(sizeof(ScanArguments) == 64 && sizeof(ScanWorkspace) == 48 && sizeof(ScanReport) == 16 &&
+static_assert(sizeof(ScanArguments) == 80 && sizeof(ScanWorkspace) == 48 && sizeof(ScanReport) == 16 &&
                   sizeof(ScanRecord) == 32,
               "the PTX has these offsets");
 

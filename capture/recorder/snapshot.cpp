@@ -28,6 +28,7 @@ void harvest_scan(Piece& piece) {
     if (report->changed_chunks > count) {
         fail("the scan kernel did not report; use --scan host");
     }
+    std::uint64_t filled = 0;
     piece.chunks.reserve(report->changed_chunks);
     for (std::uint32_t item = 0; item < report->changed_chunks; ++item) {
         const ScanRecord& record = records[item];
@@ -37,7 +38,8 @@ void harvest_scan(Piece& piece) {
         const std::uint64_t size = chunk_size(piece.size, record.chunk);
         piece.chunks.push_back({piece.offset / chunk_bytes + record.chunk,
                                 lean_hash::finish(record.sums.low, record.sums.high, size),
-                                slots == nullptr ? ByteView() : ByteView(slots[item], size)});
+                                record.is_sent != 0 ? ByteView(slots[item], size) : ByteView()});
+        filled = record.is_sent != 0 ? (item + 1) * chunk_bytes : filled;
     }
 
     // Neighbours are alike, and are packed together.
@@ -53,7 +55,6 @@ void harvest_scan(Piece& piece) {
         }
     }
 
-    std::uint64_t filled = report->changed_chunks * chunk_bytes;
     for (PoolBlock& block : piece.staging) {
         block.shrink(std::min(filled, block.size()));
         filled -= block.size();

@@ -178,6 +178,16 @@ void SnapshotQueue::scan_piece(const Request& request, std::uint64_t offset, std
                             .report = report.address(),
                             .slots = slot_count == 0 ? 0 : report.address() + slots_offset,
                             .hits = hit_count == 0 ? 0 : report.address() + hits_offset};
+    if (workspace_->produced) {
+        const Origin origin = request.snapshot.result->origin;
+        arguments.produced = workspace_->produced->address();
+        arguments.produced_tag = pending_.launch.lean->full_state;  // which spares clearing it at each full state
+        if (origin == Origin::outside) {
+            arguments.flags |= ScanArguments::skips_produced;
+        } else if (origin == Origin::produced && tracker.table_matches_track) {
+            arguments.flags |= ScanArguments::notes_produced;
+        }
+    }
     std::size_t argument_bytes = sizeof arguments;
     void* extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &arguments, CU_LAUNCH_PARAM_BUFFER_SIZE, &argument_bytes,
                      CU_LAUNCH_PARAM_END};
@@ -251,6 +261,16 @@ bool SnapshotQueue::is_readable_in_place(const LiveResource& resource, Tracker& 
 bool SnapshotQueue::prepare_workspace(std::uint64_t copy_bytes) {
     if (!workspace_) {
         workspace_ = context_.trackers().workspace_for(pending_.activity, session_.timeline);
+        // Cleared, since memory that was a table of sums would look like it.
+        constexpr std::uint64_t produced_bytes = ScanArguments::produced_places * sizeof(ChunkId);
+        if (std::shared_ptr<PoolBlock> block;
+            pending_.launch.lean && !workspace_->produced && reserve_device_memory(block, produced_bytes)) {
+            pending_.borrowed.push_back(block);
+            if (D4R_CALL(context_.driver(), cuMemsetD8Async, block->address(), 0, produced_bytes,
+                         pending_.stream.handle) == CUDA_SUCCESS) {
+                workspace_->produced = block;
+            }
+        }
     }
     // Rounded up, so that it grows only a few times.
     const bool has_copy = copy_bytes == 0 || (workspace_->copy && workspace_->copy->size() >= copy_bytes) ||

@@ -26,6 +26,8 @@ struct Workspace {
     std::shared_ptr<PoolBlock> table;  // a ScanWorkspace
     std::shared_ptr<const Targets> targets;
     std::shared_ptr<PoolBlock> copy;  // of what the kernel cannot read where it lies
+    std::shared_ptr<PoolBlock>
+        produced;  // lean archives: the sums of recent outputs, so that copies of them stay unsent
 };
 
 // Each of these serves launches that run in the order of their calls. One that cannot be sure to run after the last

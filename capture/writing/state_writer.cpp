@@ -13,7 +13,7 @@ namespace d4r::capture {
 namespace {
 
 // Enough for a large write, and few enough that one small image keeps many workers busy.
-constexpr std::size_t chunks_in_job = 8;
+constexpr std::size_t chunks_in_job = 16;
 // Steps hold no staging memory, whose lack is what otherwise makes the program wait for a slow disk.
 constexpr std::size_t most_waiting_steps = 1024;
 
@@ -93,7 +93,8 @@ void StateWriter::update(const std::shared_ptr<Track>& track, Changes changes) {
             if (std::exchange(track->digests_.at(chunk.index), digest) == digest) {
                 continue;
             }
-            if (const std::optional<ChunkId> id = lean_id(digest, changes.origin)) {
+            if (const std::optional<ChunkId> id =
+                    lean_id(digest, chunk.bytes.empty() ? Origin::produced : changes.origin)) {
                 update->named.emplace_back(chunk.index, *id);
                 continue;
             }

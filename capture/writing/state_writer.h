@@ -16,7 +16,7 @@ namespace d4r::capture {
 struct SeenChunk {
     std::uint64_t index = 0;
     ChunkId digest;  // lean_digest_of() its bytes, or zero_chunk_id to have that computed where it is needed
-    ByteView bytes;  // may be empty for Origin::produced, given the digest
+    ByteView bytes;  // given the digest, may be empty for what a launch has produced since the last full state
 };
 
 enum class Origin {

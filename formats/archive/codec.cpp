@@ -4,6 +4,8 @@
 #define ZSTD_STATIC_LINKING_ONLY
 #include <zstd.h>
 
+#include <bitset>
+
 #include "formats/archive/container.h"
 
 namespace d4r::archive {
@@ -46,6 +48,55 @@ std::size_t compress_planes(ZSTD_CCtx* context, ByteView input, std::size_t plan
     return compressed.pos;
 }
 
+// Whether a sample holds as many different values as one of about six bits a byte would.
+bool looks_noisy(ByteView plane) {
+    constexpr std::size_t samples = 128;
+    constexpr std::size_t fewest_values = 56;
+    std::bitset<256> seen;
+    for (std::size_t sample = 0; sample < samples; ++sample) {
+        seen.set(std::to_integer<std::size_t>(plane[sample * (plane.size() / samples - 1)]));
+    }
+    return seen.count() >= fewest_values;
+}
+
+// A zstd frame of one raw block, which the library makes only after it has tried to compress.
+std::size_t write_raw_frame(ByteView input, MutableByteView output) {
+    constexpr std::uint8_t single_segment_with_u32_size = 0xa0;
+    constexpr std::uint32_t last_raw_block = 1;
+    constexpr std::size_t header_bytes = 12;
+    const auto size = static_cast<std::uint32_t>(input.size());
+    write_at(output, 0, std::uint32_t{ZSTD_MAGICNUMBER});
+    write_at(output, 4, single_segment_with_u32_size);
+    write_at(output, 5, size);
+    write_at(output, 9, size << 3 | last_raw_block);  // three bytes; the data replaces the fourth
+    std::copy(input.begin(), input.end(), slice(output, header_bytes, size).begin());
+    return header_bytes + size;
+}
+
+// A frame for each plane of a whole chunk. The low bytes of floats take half of the time and shrink by a tenth, so they
+// are left as they are.
+std::size_t compress_planes_in_a_hurry(ZSTD_CCtx* context, ByteView input, std::size_t planes, bool is_first,
+                                       RunOfChunks& run, MutableByteView output) {
+    std::size_t written = 0;
+    for (std::size_t index = 0; index < planes; ++index) {
+        const ByteView plane = input.subspan(index * (input.size() / planes), input.size() / planes);
+        const MutableByteView rest = output.subspan(written);
+        if ((run.noisy_planes >> index & 1) != 0 && looks_noisy(plane)) {
+            written += write_raw_frame(plane, rest);
+            continue;
+        }
+        const std::size_t size = ZSTD_compress2(context, rest.data(), rest.size(), plane.data(), plane.size());
+        if (ZSTD_isError(size) != 0) {
+            return 0;
+        }
+        if (is_first && planes > 1 && size * 100 > plane.size() * 82) {
+            run.noisy_planes |= 1U << index;
+        }
+        written += size;
+    }
+    return written;
+}
+
 }  // namespace
 
 ChunkCodec::~ChunkCodec() {
@@ -53,24 +104,29 @@ ChunkCodec::~ChunkCodec() {
     ZSTD_freeDCtx(decompressor_);
 }
 
-ByteView ChunkCodec::pack(ChunkId id, ByteView chunk, std::uint32_t element_bytes, std::optional<Filter>* shared) {
+ByteView ChunkCodec::pack(ChunkId id, ByteView chunk, std::uint32_t element_bytes, RunOfChunks* run) {
     if (compressor_ == nullptr) {
         compressor_ = allocated(ZSTD_createCCtx());
     }
-    set_pace(compressor_, shared != nullptr);
-    const Filter filter = shared != nullptr && *shared ? **shared : choose_filter(chunk, element_bytes);
-    if (shared != nullptr && chunk.size() == chunk_bytes) {
-        *shared = filter;
-    }
+    const bool is_hurried = run != nullptr && chunk.size() == chunk_bytes;
+    const bool is_first = !is_hurried || !run->filter;
+    const Filter filter = is_first ? choose_filter(chunk, element_bytes) : *run->filter;
+    set_pace(compressor_, is_hurried);
     ByteView input = chunk;
     if (!filter.is_identity()) {
         const MutableByteView filtered = slice(MutableByteView(filtered_), 0, chunk.size());
         apply_filter(filter, chunk, filtered);
         input = filtered;
     }
-    payload_.resize(sizeof(ChunkHeader) + ZSTD_COMPRESSBOUND(chunk_bytes));
+    payload_.resize(sizeof(ChunkHeader) + 2 * chunk_bytes);  // room for any number of frames
     const MutableByteView data = MutableByteView(payload_).subspan(sizeof(ChunkHeader));
-    std::size_t data_bytes = compress_planes(compressor_, input, filter.planes, data);
+    std::size_t data_bytes = 0;
+    if (is_hurried) {
+        run->filter = filter;
+        data_bytes = compress_planes_in_a_hurry(compressor_, input, filter.planes, is_first, *run, data);
+    } else {
+        data_bytes = compress_planes(compressor_, input, filter.planes, data);
+    }
 
     ChunkHeader header{id, static_cast<std::uint32_t>(chunk.size())};
     if (data_bytes != 0 && data_bytes < chunk.size()) {

@@ -25,6 +25,12 @@ struct ChunkHeader {
 };
 static_assert(sizeof(ChunkHeader) == 24);
 
+// What the first of a few neighbouring chunks teaches about the others, which are then packed in a hurry.
+struct RunOfChunks {
+    std::optional<Filter> filter;
+    std::uint32_t noisy_planes = 0;  // a bit for each that hardly shrank
+};
+
 // One thread's contexts and scratch memory.
 class ChunkCodec {
 public:
@@ -33,8 +39,8 @@ public:
     ChunkCodec(const ChunkCodec&) = delete;
     ChunkCodec& operator=(const ChunkCodec&) = delete;
 
-    // The result lies in payload(). A caller in a hurry gives a place for the filter that a run of chunks will share.
-    ByteView pack(ChunkId id, ByteView chunk, std::uint32_t element_bytes, std::optional<Filter>* shared = nullptr);
+    // The result lies in payload().
+    ByteView pack(ChunkId id, ByteView chunk, std::uint32_t element_bytes, RunOfChunks* run = nullptr);
     // Throws Error unless the payload expands to exactly this many bytes, with this digest.
     void unpack(ByteView payload, ChunkId id, MutableByteView chunk);
 

@@ -38,7 +38,7 @@ struct ArchiveWriter::State {
     // bring the same new chunk both compress it, and the first one wins.
     void store(std::span<const ChunkId> ids, std::span<const ByteView> plain, std::uint32_t element_bytes) {
         std::optional<archive::CodecPool::Loan> codec;
-        std::optional<archive::Filter> shared_filter;
+        archive::RunOfChunks run;
         std::vector<std::pair<ChunkId, std::size_t>> packed;  // with the size of its record
         for (std::size_t item = 0; item < ids.size(); ++item) {
             const ChunkId id = ids[item];
@@ -49,8 +49,7 @@ struct ArchiveWriter::State {
             if (!codec) {
                 codec.emplace(codecs)->records().clear();
             }
-            const ByteView payload =
-                (*codec)->pack(id, plain[item], element_bytes, ids.size() > 1 ? &shared_filter : nullptr);
+            const ByteView payload = (*codec)->pack(id, plain[item], element_bytes, ids.size() > 1 ? &run : nullptr);
             const archive::RecordHeader header = archive::header_for(RecordType::chunk, payload);
             Bytes& records = (*codec)->records();
             for (const ByteView part : {archive::view_of(header), payload}) {

@@ -46,7 +46,7 @@ TEST_P(Capture, KillingAtRandomMomentsLeavesWholeLaunchesThatVerify) {
     const std::random_device::result_type seed = std::random_device()();
     std::atomic<std::uint64_t> launches = 0;
     const unsigned kills = is_gpu ? 50 : 6;
-    WorkerPool(is_gpu ? 10 : 1).for_each(kills, [&](std::uint64_t round) {
+    WorkerPool(is_gpu ? 6 : 1).for_each(kills, [&](std::uint64_t round) {
         SCOPED_TRACE(text("seed {}, round {}", seed, round));
         std::mt19937_64 random(seed + round);
         const bool is_lean = round % 3 == 2;
