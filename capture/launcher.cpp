@@ -2,6 +2,7 @@
 #include "capture/launcher.h"
 
 #include <spawn.h>
+#include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -13,6 +14,8 @@
 #include <cstring>
 #include <functional>
 
+#include "capture/bridge.h"
+#include "capture/frames/triggers.h"
 #include "capture/tally.h"
 #include "formats/driver/driver.h"
 #include "formats/files.h"
@@ -66,18 +69,49 @@ void check_writable(const std::filesystem::path& archive) {
     }
 }
 
+void check_trigger_file(const std::filesystem::path& file) {
+    if (!file.has_filename() || std::filesystem::is_directory(file)) {
+        fail("{} is a folder; --trigger-file takes the name of a file", file.string());
+    }
+    if (!std::filesystem::is_directory(file.parent_path())) {
+        fail("--trigger-file {} could never appear: its folder does not exist", file.string());
+    }
+    if (std::filesystem::exists(file)) {
+        report(text("{} exists already, so recording starts with the first frame", file.string()));
+    }
+}
+
+// A 32-bit process complains of a 64-bit library in LD_PRELOAD. The loader replaces $PLATFORM with the kind of its
+// process, and the build has put an empty library in the folders of the 32-bit kinds.
+std::filesystem::path preload_entry(std::filesystem::path support, const std::filesystem::path& run_folder) {
+    if (support.string().find_first_of(" :$") != std::string::npos) {
+        // The loader would split or expand it.
+        std::filesystem::create_directory_symlink(support, run_folder / "lib");
+        support = run_folder / "lib";
+    }
+    const std::filesystem::path interposer = support / interposer_file_name;
+    const auto* platform = reinterpret_cast<const char*>(getauxval(AT_PLATFORM));  // NOLINT(performance-no-int-to-ptr)
+    std::error_code ignored;
+    // A copy of the build may have lost its links, and a sandbox may name no platform.
+    const bool has_choice =
+        platform != nullptr &&
+        std::filesystem::equivalent(support / "preload" / platform / interposer_file_name, interposer, ignored);
+    return has_choice ? support / "preload/$PLATFORM" / interposer_file_name : interposer;
+}
+
 void prepend_to(const char* variable, const std::string& entry) {
     const char* present = std::getenv(variable);
     setenv(variable, (present == nullptr || *present == '\0' ? entry : entry + ":" + present).c_str(), 1);
 }
 
 void prepare_environment(const Settings& settings, const std::filesystem::path& run_folder) {
-    std::filesystem::path interposer = support_folder() / "libd4r-capture.so";
+    const std::filesystem::path interposer = support_folder() / interposer_file_name;
     if (!std::filesystem::exists(interposer)) {
         fail("{} is missing", interposer.string());
     }
     Options options = settings.options;
     options.output = settings.output;
+    options.trigger_file = settings.triggers.file;
     if (options.driver == "system") {
         options.driver.clear();
     }
@@ -88,12 +122,11 @@ void prepare_environment(const Settings& settings, const std::filesystem::path& 
         std::filesystem::create_symlink(interposer, run_folder / "libcuda.so");
         prepend_to("LD_LIBRARY_PATH", run_folder);
     }
-    if (interposer.string().find_first_of(" :") != std::string::npos) {
-        // LD_PRELOAD would split it.
-        std::filesystem::create_symlink(interposer, run_folder / interposer.filename());
-        interposer = run_folder / interposer.filename();
+    prepend_to("LD_PRELOAD", preload_entry(support_folder(), run_folder));
+    lead_bridge_to(interposer);
+    if (settings.frame_source == FrameSource::range) {
+        setenv("NVTX_INJECTION64_PATH", interposer.c_str(), 1);
     }
-    prepend_to("LD_PRELOAD", interposer);
     // A program built with AddressSanitizer otherwise refuses to start behind a preloaded library.
     prepend_to("ASAN_OPTIONS", "verify_asan_link_order=0");
     setenv(run_folder_variable, run_folder.c_str(), 1);
@@ -172,10 +205,19 @@ int wait_for_program(pid_t process) {
 int run_captured(const Options& options, const std::vector<std::string>& command) {
     const Settings settings(options);
     check_writable(settings.output);
+    if (!settings.triggers.file.empty()) {
+        check_trigger_file(settings.triggers.file);
+    }
+    warn_of_bridge_settings();
+    pass_warnings_on();
     RunFolder run_folder;
     prepare_environment(settings, run_folder.path());
 
     pass_signals_on();
+    if (const int signal = settings.triggers.signal) {
+        count_signals_for_run(signal, run_folder.path());
+        report(text("to record {}, run: kill -{} {}", counted(settings.triggers.frames, "frame"), signal, getpid()));
+    }
     std::signal(SIGCHLD, SIG_DFL);  // If it were ignored, the program's status would be lost.
     // Processes that outlive the program become children of this one, which so learns of them.
     const bool adopts_orphans = !has_running_children() && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;

@@ -6,8 +6,10 @@
 
 #include <algorithm>
 #include <charconv>
+#include <csignal>
 #include <cstdlib>
 
+#include "capture/bridge.h"
 #include "formats/error.h"
 #include "formats/parallel.h"
 
@@ -90,6 +92,82 @@ ScanPlace parse_scan_place(const std::string& given) {
     return ScanPlace::automatic;
 }
 
+// Only signals that nothing sends unasked.
+int parse_signal(const std::string& given) {
+    std::string word = plain_word(given);
+    word.erase(0, word.starts_with("sig") ? 3 : 0);
+    std::vector<std::pair<std::string, int>> signals{
+        {"usr1", SIGUSR1}, {"usr2", SIGUSR2}, {"hup", SIGHUP}, {"rtmin", SIGRTMIN}, {"rtmax", SIGRTMAX}};
+    for (int signal = SIGRTMIN; signal <= SIGRTMAX; ++signal) {
+        signals.emplace_back(text("rtmin+{}", signal - SIGRTMIN), signal);
+    }
+    for (const auto& [name, signal] : signals) {
+        if (word == name || word == std::to_string(signal)) {
+            return signal;
+        }
+    }
+    fail("--trigger-signal takes USR1, USR2, HUP or RTMIN+N, not \"{}\"", given);
+}
+
+void read_trigger_options(const Options& given, Settings& settings) {
+    constexpr std::uint64_t most = 1'000'000'000;
+    TriggerSettings& triggers = settings.triggers;
+    if (!given.trigger_signal.empty()) {
+        triggers.signal = parse_signal(given.trigger_signal);
+    }
+    if (!given.trigger_file.empty()) {
+        triggers.file = std::filesystem::absolute(given.trigger_file);
+    }
+    if (!given.trigger_frames.empty()) {
+        triggers.frames = parse_count(given.trigger_frames, "--trigger-frames", most);
+    }
+    if (!given.trigger_limit.empty()) {
+        triggers.limit = parse_count(given.trigger_limit, "--trigger-limit", most);
+    }
+    if (!triggers.any() && !(given.trigger_frames.empty() && given.trigger_limit.empty())) {
+        fail("{} needs --trigger-signal or --trigger-file",
+             given.trigger_frames.empty() ? "--trigger-limit" : "--trigger-frames");
+    }
+    if (triggers.file.lexically_normal() == settings.output.lexically_normal()) {
+        fail("--trigger-file {} is the archive; name another file", given.trigger_file);
+    }
+}
+
+FrameSource parse_frame_source(const std::string& given) {
+    const std::string word = plain_word(given);
+    if (word == "present" || word == "none") {
+        return word == "present" ? FrameSource::present : FrameSource::none;
+    }
+    if (!word.empty() && word != "repetition") {
+        fail("--frames-by takes repetition, present or none, not \"{}\"", given);
+    }
+    return FrameSource::repetition;
+}
+
+void read_frame_options(const Options& given, Settings& settings) {
+    const std::array sources{given.frame_start, given.frame_range, given.frames_by};
+    if (std::count(sources.begin(), sources.end(), "") < 2) {
+        fail("--frame-start, --frame-range and --frames-by each say what begins a frame; give only one");
+    }
+    settings.frame_source = parse_frame_source(given.frames_by);
+    if (!given.frame_start.empty()) {
+        settings.frame_start.emplace(given.frame_start, "--frame-start", KernelPattern::Extent::whole_name);
+        settings.frame_source = FrameSource::kernel;
+    }
+    if (!given.frame_range.empty()) {
+        [[maybe_unused]] const KernelPattern checked(given.frame_range, "--frame-range");
+        settings.frame_source = FrameSource::range;
+    }
+    if (!given.frames.empty()) {
+        settings.selection.frames = NumberRanges(given.frames, "--frames");
+    }
+    if (settings.frame_source == FrameSource::none &&
+        (settings.triggers.any() || !settings.selection.frames.contains(1))) {
+        fail("{} needs frames; with --frames-by none the whole run is frame 1",
+             settings.triggers.any() ? "a trigger" : "--frames " + given.frames);
+    }
+}
+
 void read_lean_options(const Options& given, Settings& settings) {
     settings.is_lean = parse_switch(given.lean, "D4R_CAPTURE_LEAN");
     if (!settings.is_lean && !(given.lean_keep.empty() && given.full_state_every.empty())) {
@@ -134,16 +212,11 @@ Options Options::from_environment() {
 }
 
 Settings::Settings(const Options& given)
-    : options(given), output(std::filesystem::absolute(given.output.empty() ? "run.d4r" : given.output)) {
-    if (!given.frame_start.empty()) {
-        frame_start.emplace(given.frame_start, "--frame-start", KernelPattern::Extent::whole_name);
-    }
-    if (!given.frames.empty()) {
-        selection.frames = NumberRanges(given.frames, "--frames");
-        if (!frame_start && !selection.frames.contains(1)) {
-            fail("--frames {} needs --frame-start KERNEL; without it the whole run is frame 1", given.frames);
-        }
-    }
+    : options(given),
+      environment(bridge_settings()),
+      output(std::filesystem::absolute(given.output.empty() ? "run.d4r" : given.output)) {
+    read_trigger_options(given, *this);
+    read_frame_options(given, *this);
     if (!given.kernel.empty()) {
         selection.kernel = KernelPattern(given.kernel, "--kernel");
     }

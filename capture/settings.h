@@ -5,6 +5,8 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "formats/selection.h"
 
@@ -26,6 +28,12 @@ struct Options {
     std::string device_memory;
     std::string workers;
     std::string timings;
+    std::string frame_range;
+    std::string frames_by;
+    std::string trigger_signal;
+    std::string trigger_file;
+    std::string trigger_frames;
+    std::string trigger_limit;
 
     static Options from_environment();
 };
@@ -51,10 +59,30 @@ inline constexpr std::array option_names{
     OptionName{"--device-memory", "D4R_CAPTURE_DEVICE_MEMORY", &Options::device_memory},
     OptionName{"--workers", "D4R_CAPTURE_WORKERS", &Options::workers},
     OptionName{"--timings", "D4R_CAPTURE_TIMINGS", &Options::timings},
+    OptionName{"--frame-range", "D4R_CAPTURE_FRAME_RANGE", &Options::frame_range},
+    OptionName{"--frames-by", "D4R_CAPTURE_FRAMES_BY", &Options::frames_by},
+    OptionName{"--trigger-signal", "D4R_CAPTURE_TRIGGER_SIGNAL", &Options::trigger_signal},
+    OptionName{"--trigger-file", "D4R_CAPTURE_TRIGGER_FILE", &Options::trigger_file},
+    OptionName{"--trigger-frames", "D4R_CAPTURE_TRIGGER_FRAMES", &Options::trigger_frames},
+    OptionName{"--trigger-limit", "D4R_CAPTURE_TRIGGER_LIMIT", &Options::trigger_limit},
 };
 
 // Set by d4r-capture only: the folder through which the processes of one run share out archive names.
 inline constexpr const char* run_folder_variable = "D4R_CAPTURE_RUN_FOLDER";
+
+inline constexpr const char* interposer_file_name = "libd4r-capture.so";
+
+// What begins a frame.
+enum class FrameSource { repetition, kernel, range, present, none };
+
+struct TriggerSettings {
+    int signal = 0;
+    std::filesystem::path file;  // absolute
+    std::uint64_t frames = 8;    // for each trigger
+    std::uint64_t limit = UINT64_MAX;
+
+    bool any() const { return signal != 0 || !file.empty(); }
+};
 
 // Which outputs a lean archive stores, because they may not regenerate.
 struct KeptOutputs {
@@ -70,9 +98,16 @@ struct Settings {
     // Throws Error, naming the option.
     explicit Settings(const Options& given);
 
+    // Whether selection.frames counts. With triggers and no --frames, only they start a recording.
+    bool lists_frames() const { return !triggers.any() || !options.frames.empty(); }
+    bool selects_frames() const { return triggers.any() || !options.frames.empty(); }
+
     Options options;
+    std::vector<std::pair<std::string, std::string>> environment;  // d4r's own variables, for the provenance
     std::filesystem::path output;  // absolute, since the program may change its directory
+    FrameSource frame_source = FrameSource::repetition;
     std::optional<KernelPattern> frame_start;
+    TriggerSettings triggers;
     Selection selection;
     std::uint64_t max_reach = 4'000'000'000;
     bool is_lean = false;

@@ -7,8 +7,9 @@ int main(int argument_count, char** arguments) {
     CommandLine line("d4r-capture", "Runs a program and records every CUDA kernel launch into an archive.",
                      "Each option can also be set in the environment: --frame-start is D4R_CAPTURE_FRAME_START.\n"
                      "The exit status is the program's.\n\n"
-                     "Example:\n"
-                     "  d4r-capture -o run.d4r --frame-start exposure --frames 3-5 -- ./game --windowed");
+                     "Examples:\n"
+                     "  d4r-capture -o run.d4r --frame-start exposure --frames 3-5 -- ./game --windowed\n"
+                     "  d4r-capture -o ~/game.d4r --trigger-file ~/record --trigger-frames 60 -- %command%");
     capture::Options options = capture::Options::from_environment();
     std::vector<std::string> program;
     Command command = line.command();
@@ -19,6 +20,17 @@ int main(int argument_count, char** arguments) {
         "The driver to run on: the program's own (default), the software driver, or a libcuda such as ZLUDA");
     command.option("--frame-start", "KERNEL", options.frame_start,
                    "The kernel that begins each frame: its whole name, or a regular expression for that");
+    command.option("--frame-range", "NAME", options.frame_range,
+                   "Or the NVTX range or mark that begins each frame, named in the same way");
+    command.option(
+        "--frames-by", "repetition|present|none", options.frames_by,
+        "Or frames are found where the launches repeat (default), end at each present, or are not told apart");
+    command.option("--trigger-signal", "SIGNAL", options.trigger_signal,
+                   "Record each time that d4r-capture gets this signal: USR1, USR2, HUP or RTMIN+N");
+    command.option("--trigger-file", "FILE", options.trigger_file,
+                   "Record each time that this file appears or is touched; an empty one is then removed");
+    command.option("--trigger-frames", "N", options.trigger_frames, "Frames to record for each trigger (default: 8)");
+    command.option("--trigger-limit", "N", options.trigger_limit, "Stop listening after this many triggers");
     command.option("--frames", "LIST", options.frames, "Record only these frames, such as 3-5,8");
     command.option("--kernel", "REGEX", options.kernel, "Record only kernels with a match anywhere in their name");
     command.option("--max-reach", "SIZE", options.max_reach,

@@ -13,8 +13,8 @@ CUresult launch(const DriverCall& call, const LaunchCall& details) {
         return call.forward();
     }
     finish_archive_at_exit();
-    if (const std::optional<CUresult> result = session->quiet_launches.try_launch(details, call.forward)) {
-        return *result;
+    if (CUresult result = CUDA_SUCCESS; session->quiet_launches.try_launch(details, call.forward, result)) {
+        return result;
     }
     const StreamContextScope context(session->driver, details.stream.handle);
     return record_launch(*session, details, call.forward);
@@ -25,9 +25,12 @@ CUresult launch_kernel(const DriverCall& call, CUfunction kernel, unsigned grid_
                        void** parameters, void** extra = nullptr) {
     const bool cooperative = call.entry_point == EntryPoint::cuLaunchCooperativeKernel ||
                              call.entry_point == EntryPoint::cuLaunchCooperativeKernel_ptsz;
+    // Quicker than call.stream(), which reads the symbol's name.
+    const bool is_per_thread = call.entry_point == EntryPoint::cuLaunchKernel_ptsz ||
+                               call.entry_point == EntryPoint::cuLaunchCooperativeKernel_ptsz;
     return launch(call, {.kernel = kernel,
                          .shape = {{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, cooperative},
-                         .stream = call.stream(stream),
+                         .stream = {stream, is_per_thread},
                          .parameters = parameters,
                          .extra = extra});
 }

@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "capture/bridge.h"
 #include "capture/interposer/real_driver.h"
 
 namespace d4r::capture {
@@ -25,6 +26,7 @@ Session* session_of_process() noexcept {
         Session* none = nullptr;
         if (process_session.compare_exchange_strong(none, created.get())) {
             session_process = getpid();
+            warn_of_bridge_settings();
             // The parent's session is left as it lies: its locks may be held, and its threads are gone.
             pthread_atfork(nullptr, nullptr, [] { process_session = nullptr; });
             return created.release();

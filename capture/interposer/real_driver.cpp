@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstdlib>
 
+#include "capture/bridge.h"
 #include "capture/interposer/exports.h"
 #include "capture/settings.h"
 
@@ -41,6 +42,7 @@ void* find_outside_interposer(void* library, const char* symbol) {
 }
 
 void* open_driver(const void* offered) {
+    const std::string bridged = take_bridged_driver();
     if (const std::string choice = imposed_driver(); !choice.empty()) {
         const std::string path = driver_library_for(choice);
         if (void* library = open_if_driver(path.c_str())) {
@@ -54,6 +56,14 @@ void* open_driver(const void* offered) {
     }
     if (void* linked = pin_library_holding(system_dlsym()(RTLD_NEXT, "cuInit"))) {
         return linked;
+    }
+    if (!bridged.empty()) {
+        if (void* library = open_if_driver(bridged.c_str())) {
+            return library;
+        }
+        const char* cause = dlerror();
+        fail("cannot load the bridge's driver {}: {}", bridged,
+             cause != nullptr ? cause : "it is the interposer itself");
     }
     for (const char* name : {"libcuda.so.1", "libcuda.so"}) {
         if (void* library = open_if_driver(name)) {

@@ -40,6 +40,7 @@ void ArchiveSink::write_provenance(Provenance device) {
             device.settings.emplace_back(name.flag, value);
         }
     }
+    device.settings.insert(device.settings.end(), settings_.environment.begin(), settings_.environment.end());
     writer_.write(device);
 }
 

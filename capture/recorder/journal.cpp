@@ -136,11 +136,11 @@ void Journal::write(const JournalEntry& entry) {
         write(*pending);
     } else if (const auto* gap = std::get_if<Gap>(&entry)) {
         open_sink().write_gap(gap->reason);
-    } else if (std::holds_alternative<EndOfSelection>(entry)) {
+    } else if (const auto* end = std::get_if<EndOfSelection>(&entry)) {
         if (sink_) {
             sink_->finish();
         }
-        closed_ = true;
+        closed_ = end->is_final;
     } else if (const auto* transfer = std::get_if<PendingTransfer>(&entry); transfer != nullptr && sink_) {
         sink_->write(*transfer);
     } else if (const auto* released = std::get_if<ResourceId>(&entry); released != nullptr && sink_) {

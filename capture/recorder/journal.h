@@ -13,7 +13,9 @@ struct Gap {
 };
 
 // The last selected frame is over. Games are often killed and not closed, so the index does not wait for the exit.
-struct EndOfSelection {};
+struct EndOfSelection {
+    bool is_final = true;  // if not, a trigger may add frames
+};
 
 // A ResourceId stands for that resource's release.
 using JournalEntry = std::variant<std::shared_ptr<PendingLaunch>, PendingTransfer, ResourceId, Gap, EndOfSelection>;

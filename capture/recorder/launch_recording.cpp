@@ -101,6 +101,8 @@ public:
     void after_launch(CUresult result) {
         if (result == CUDA_SUCCESS && is_past_selection_) {
             session_.end_selection();
+        } else if (result == CUDA_SUCCESS && begins_pause_) {
+            session_.journal.add(EndOfSelection{.is_final = false});
         } else if (result != CUDA_SUCCESS && counted_after_) {
             const std::lock_guard lock(session_.mutex);
             session_.counter.take_back(*counted_after_);
@@ -175,6 +177,7 @@ private:
         const bool is_selected = session_.counter.advance(name);
         const LaunchCounter::Position position = session_.counter.position();
         is_past_selection_ = session_.counter.is_past_selection();
+        begins_pause_ = session_.counter.begins_pause();
         scope_.emplace(session_.timeline, *stream, is_selected, text("launch {}", position.launch));
         if (is_selected) {
             pending_ = std::make_shared<PendingLaunch>();
@@ -324,6 +327,7 @@ private:
     std::vector<ResourcePointer> globals_;
     std::optional<SnapshotQueue> snapshots_;
     bool is_past_selection_ = false;
+    bool begins_pause_ = false;
     bool lacks_context_ = false;
     std::string failure_;
 };

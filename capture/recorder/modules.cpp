@@ -130,7 +130,10 @@ void ModuleTable::learn_owner_of(CUmodule module, const std::string& kernel_name
 }
 
 KnownKernel* ModuleTable::find_kernel(const void* handle) {
-    if (handle != nullptr && !kernels_.contains(handle)) {
+    if (const auto known = kernels_.find(handle); known != kernels_.end()) {
+        return &known->second;
+    }
+    if (handle != nullptr) {
         auto* kernel = static_cast<CUkernel>(const_cast<void*>(handle));
         auto* function = static_cast<CUfunction>(const_cast<void*>(handle));
         CUlibrary library = nullptr;

@@ -41,11 +41,14 @@ struct ModuleState {
     std::map<std::string, std::map<std::uint32_t, std::int64_t>> function_attributes;  // by kernel
 };
 
+struct CountedKernel;
+
 struct KnownKernel {
     std::shared_ptr<ModuleState> module;
     std::string name;
     bool is_library_kernel = false;  // a CUkernel, which launches take in place of a CUfunction
     std::optional<std::vector<Parameter>> parameters;
+    CountedKernel* counted = nullptr;  // saves looking the name up at each launch
 };
 
 // Those of the options that can change generated code.

@@ -7,46 +7,50 @@
 
 namespace d4r::capture {
 
-std::optional<CUresult> QuietLaunches::try_launch(const LaunchCall& call,
-                                                  const std::function<CUresult()>& launch) noexcept {
+// Every launch of a waiting game comes through here, so even clearing a Position or returning an optional shows.
+bool QuietLaunches::try_launch(const LaunchCall& call, const std::function<CUresult()>& launch,
+                               CUresult& result) noexcept {
     // No other thread could ask whether a thread's own stream has run dry.
     CUstream handle = call.stream.handle == CU_STREAM_LEGACY ? nullptr : call.stream.handle;
     if (handle == CU_STREAM_PER_THREAD || (call.stream.handle == nullptr && call.stream.null_is_per_thread)) {
-        return std::nullopt;
+        return false;
     }
     CUstreamCaptureStatus graph = CU_STREAM_CAPTURE_STATUS_NONE;
     if (handle != nullptr) {
         D4R_CALL(session_.driver, cuStreamIsCapturing, handle, &graph);
     }
     const UsedStream stream{handle == nullptr ? session_.current_context() : nullptr, handle};
-    LaunchCounter::Position before;
+    LaunchCounter& counter = session_.counter;
+    std::unique_lock lock(session_.mutex);
+    const LaunchCounter::Position before = counter.position();
     try {
-        const std::lock_guard lock(session_.mutex);
-        const KnownKernel* kernel = session_.modules.find_kernel(call.kernel);
+        KnownKernel* kernel = session_.modules.find_kernel(call.kernel);
         if (graph != CU_STREAM_CAPTURE_STATUS_NONE || kernel == nullptr || session_.timeline.has_recorded_in_flight()) {
-            return std::nullopt;
+            return false;
         }
         if (std::find(used_.begin(), used_.end(), stream) == used_.end()) {
             used_.push_back(stream);
         }
-        LaunchCounter& counter = session_.counter;
-        before = counter.position();
-        counter.advance(kernel->name);
-        if (counter.is_in_selected_frame() || counter.is_past_selection()) {
-            counter.take_back(before);
-            return std::nullopt;
+        if (kernel->counted == nullptr) {
+            kernel->counted = &counter.kernel_named(kernel->name);
         }
-        ++calls_begun_;
+        counter.advance(*kernel->counted);
+        if (counter.needs_recorder()) {
+            counter.take_back(before);
+            return false;
+        }
     } catch (const std::exception&) {
-        return std::nullopt;
+        return false;
     }
-    const CUresult result = launch();
+    ++calls_begun_;
+    lock.unlock();
+    result = launch();
     ++calls_ended_;
     if (result != CUDA_SUCCESS) {
-        const std::lock_guard lock(session_.mutex);
-        session_.counter.take_back(before);
+        lock.lock();
+        counter.take_back(before);
     }
-    return result;
+    return true;
 }
 
 void QuietLaunches::wait_for_others(const Stream& own) {

@@ -16,9 +16,9 @@ class QuietLaunches {
 public:
     explicit QuietLaunches(Session& session) : session_(session) {}
 
-    // Calls `launch` and returns its result, unless the launch needs the recorder, or one in flight must be kept apart
-    // from it.
-    std::optional<CUresult> try_launch(const LaunchCall& call, const std::function<CUresult()>& launch) noexcept;
+    // Calls `launch`, sets its result and says true, unless the launch needs the recorder, or one in flight must be
+    // kept apart from it.
+    bool try_launch(const LaunchCall& call, const std::function<CUresult()>& launch, CUresult& result) noexcept;
     // Before a recorded launch starts. Waits, with a bound, for the quiet launches in other streams.
     void wait_for_others(const Stream& own);
     // These need the session's lock.

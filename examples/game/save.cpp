@@ -1,7 +1,9 @@
 // Writes frames as they are, or tone-mapped for a display.
 #include "examples/game/save.h"
 
+#if __has_include(<png.h>)
 #include <png.h>
+#endif
 
 #include <cerrno>
 #include <cmath>
@@ -16,7 +18,7 @@ namespace example {
 namespace {
 
 // A filmic shoulder, then sRGB's transfer curve.
-std::uint8_t to_display(float radiance) {
+[[maybe_unused]] std::uint8_t to_display(float radiance) {
     const float mapped = 1 - std::exp(-1.3F * std::max(radiance, 0.0F));
     const float encoded = mapped < 0.0031308F ? 12.92F * mapped : 1.055F * std::pow(mapped, 1 / 2.4F) - 0.055F;
     return static_cast<std::uint8_t>(std::lround(255 * encoded));
@@ -37,6 +39,7 @@ void save_raw(const std::string& path, const std::vector<Half>& image) {
     save_bytes(path, image.data(), image.size() * sizeof(Half));
 }
 
+#if __has_include(<png.h>)
 void save_png(const std::string& path, const std::vector<Half>& image, Size size) {
     std::vector<std::uint8_t> rgb(3 * pixel_count(size));
     for (std::size_t index = 0; index < rgb.size(); ++index) {
@@ -54,5 +57,10 @@ void save_png(const std::string& path, const std::vector<Half>& image, Size size
     }
     save_bytes(path, encoded.data(), length);
 }
+#else
+void save_png(const std::string& path, const std::vector<Half>& /*image*/, Size /*size*/) {
+    throw std::runtime_error("cannot write " + path + ": this build has no libpng; use --save-frames");
+}
+#endif
 
 }  // namespace example

@@ -81,8 +81,20 @@ TEST(Interposer, OtherLookupsAnswerAsTheyDoWithoutIt) {
 }
 
 TEST(Interposer, ExportsTheDriversSymbolsAndNeedsOnlyTheCLibrary) {
-    std::set<std::string> expected{"dlsym", "_exit",  "_Exit",    "execl",  "execle",  "execlp",
-                                   "execv", "execve", "execveat", "execvp", "execvpe", "fexecve"};
+    std::set<std::string> expected{"InitializeInjectionNvtx2",
+                                   "d4r_capture_present",
+                                   "dlsym",
+                                   "_exit",
+                                   "_Exit",
+                                   "execl",
+                                   "execle",
+                                   "execlp",
+                                   "execv",
+                                   "execve",
+                                   "execveat",
+                                   "execvp",
+                                   "execvpe",
+                                   "fexecve"};
     for (const EntryPointInfo& entry : entry_points()) {
         expected.insert(entry.symbol);
     }

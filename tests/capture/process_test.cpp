@@ -160,7 +160,7 @@ TEST(CaptureCommand, ReadsSizesAsPeopleWriteThem) {
 TEST(CaptureCommand, BadOptionsAreNamedBeforeTheProgramStarts) {
     const std::vector<std::pair<Words, std::string>> cases{
         {{"--frames", "5-3"}, "--frames"},
-        {{"--frames", "3"}, "needs --frame-start"},
+        {{"--trigger-frames", "3"}, "needs --trigger-signal or --trigger-file"},
         {{"--kernel", "("}, "--kernel"},
         {{"--max-reach", "lots"}, "--max-reach"},
         {{"--driver", "/no/such/libcuda.so"}, "/no/such/libcuda.so"},

@@ -169,7 +169,7 @@ private:
     }
 
     void measure_waiting() {
-        Words command = capturing({"--frame-start", "empty", "--frames", "1000000000"});
+        Words command = capturing({"--trigger-file", folder_ / "trigger"});
         command.insert(command.end(), {self_, "--play", "launches"});
         std::istringstream times = output_of(command);
         for (const char* stream : {"the null stream", "a created stream"}) {
