@@ -17,8 +17,12 @@ add_dependencies(d4r-capture d4r_interposer)
 add_library(d4r_regeneration_options STATIC lean_replay.cpp regeneration_options.cpp)
 target_link_libraries(d4r_regeneration_options PUBLIC d4r_command_line d4r_regenerate d4r_cpu_backend d4r_cuda_backend)
 
+add_library(d4r_translation_options STATIC translation_options.cpp)
+target_link_libraries(d4r_translation_options PUBLIC d4r_command_line d4r_translate)
+
 file(GLOB archive_sources CONFIGURE_DEPENDS archive_*.cpp)
-d4r_add_command(d4r-archive SOURCES ${archive_sources} USES d4r_regeneration_options d4r_engine d4r_output)
+d4r_add_command(d4r-archive SOURCES ${archive_sources}
+    USES d4r_regeneration_options d4r_translation_options d4r_engine d4r_output)
 # These files are small, and their headers are not.
 set_target_properties(d4r-archive PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(d4r-archive PRIVATE -O0)
@@ -30,12 +34,12 @@ target_link_libraries(d4r_report_options PUBLIC d4r_command_line d4r_compare d4r
 d4r_add_command(d4r-replay
     SOURCES replay_main.cpp replay_arguments.cpp probe_options.cpp backends.cpp watch.cpp
     USES d4r_report_options d4r_replay d4r_engine d4r_cpu_backend d4r_cuda_backend d4r_hip_backend d4r_vulkan_backend)
-target_link_libraries(d4r-replay PRIVATE d4r_probe d4r_regeneration_options)
+target_link_libraries(d4r-replay PRIVATE d4r_probe d4r_regeneration_options d4r_translation_options)
 d4r_add_command(d4r-compare SOURCES compare_main.cpp lean_compare.cpp
     USES d4r_report_options d4r_comparison d4r_regeneration_options)
 
 file(GLOB ptx_sources CONFIGURE_DEPENDS ptx_*.cpp)
-d4r_add_command(d4r-ptx SOURCES ${ptx_sources} USES d4r_engine d4r_output d4r_ptx)
+d4r_add_command(d4r-ptx SOURCES ${ptx_sources} USES d4r_engine d4r_output d4r_ptx d4r_translation_options)
 
 if(TARGET d4r_viewer_server)
     d4r_add_command(d4r-view SOURCES view_main.cpp USES d4r_report_options d4r_comparison d4r_viewer_server)

@@ -3,6 +3,7 @@
 
 #include "commands/archive_command.h"
 #include "commands/cache_folder.h"
+#include "commands/translation_options.h"
 #include "replay/engine/export_model.h"
 
 namespace d4r {
@@ -34,11 +35,17 @@ void declare_export_model(Command command, replay::ExportRequest& model) {
                    "what it points to and nothing changes)");
     command.option("--stage-map", "FILE", model.stage_map,
                    R"(Write d4r's rr.txt too. The file names each stage's kernel: {"enc0": "encoder0"})");
+    declare_translation_choices(command, model.translation);
+    command.flag("--recorded-code", model.keeps_recorded_code, "Leave stages that have no shader as PTX, untranslated");
     command.flag("--overwrite", model.overwrite, "Write into a folder that is not empty");
 }
 
 int report_model(const replay::ExportRequest& request, const replay::ExportedModel& model) {
     say(text("wrote {} of frame {} to {}", counted(model.stages, "stage"), model.frame, request.folder));
+    if (model.translated != 0) {
+        say(text("translated {} from PTX ({})", counted(model.translated, "stage"),
+                 replay::mode_name(request.translation.relaxed)));
+    }
     std::string stages;
     for (const std::string& stage : model.without_shader) {
         stages += (stages.empty() ? "" : ", ") + stage;

@@ -10,11 +10,11 @@
 namespace d4r {
 
 // cuda comes first, so that it can claim the recorded addresses before another runtime takes them.
-std::vector<replay::BackendChoice> all_backends() {
+std::vector<replay::BackendChoice> all_backends(const replay::Relaxations& relaxed) {
     return {
         {"cuda", replay::make_cuda_backend},
         {"cpu", replay::make_cpu_backend},
-        {"vulkan", replay::make_vulkan_backend},
+        {"vulkan", [relaxed](const auto& options) { return replay::make_relaxed_vulkan_backend(options, relaxed); }},
         {"hip", replay::make_hip_backend},
     };
 }

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "commands/cache_folder.h"
+#include "replay/relaxations.h"
 #include "replay/replay.h"
 
 namespace d4r {
 
-std::vector<replay::BackendChoice> all_backends();
+std::vector<replay::BackendChoice> all_backends(const replay::Relaxations& relaxed = {});
 
 replay::EngineFactory engine_factory(const std::string& path);
 

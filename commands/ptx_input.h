@@ -48,5 +48,6 @@ struct PtxSubcommand {
 
 PtxSubcommand declare_ptx_extract(Command parent);
 PtxSubcommand declare_ptx_splice(Command parent);
+PtxSubcommand declare_ptx_translate(Command parent);
 
 }  // namespace d4r

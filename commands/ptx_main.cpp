@@ -14,6 +14,7 @@ int ptx_main(int argument_count, char** words) {
     const std::vector<PtxSubcommand> subcommands{
         declare_ptx_extract(line.command()),
         declare_ptx_splice(line.command()),
+        declare_ptx_translate(line.command()),
     };
     return line.run(argument_count, words, [&] {
         const auto is_chosen = [](const PtxSubcommand& each) { return each.command.was_chosen(); };

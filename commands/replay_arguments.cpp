@@ -6,6 +6,7 @@
 #include "commands/backends.h"
 #include "commands/cache_folder.h"
 #include "commands/gate_options.h"
+#include "commands/translation_options.h"
 #include "replay/shards.h"
 
 namespace d4r {
@@ -43,6 +44,12 @@ void declare_engine_options(Command command, ReplayArguments& arguments) {
 // An option that only one back end has chooses that one, unless the reference or the engine may need it.
 std::vector<std::string> fallbacks_for(const ReplayArguments& arguments) {
     const replay::ReplayOptions& options = arguments.options;
+    if (arguments.backend == "vulkan" && !options.check) {
+        return {"vulkan"};
+    }
+    if (arguments.relaxed != replay::Relaxations{}) {
+        fail("--relax belongs to --backend vulkan{}", options.check ? ", and --check to --backend cpu" : "");
+    }
     const bool is_named = arguments.backend == "cpu" || arguments.backend == "cuda";
     if (!is_named && !arguments.backend.empty() && options.engine.empty()) {
         fail("the {} back end runs only an engine's kernels; name one with --engine", arguments.backend);
@@ -120,8 +127,8 @@ void declare_replay_arguments(Command command, ReplayArguments& arguments) {
     replay::ReplayOptions& options = arguments.options;
     command.positional("ARCHIVE", arguments.archives, "One or more recordings that d4r-capture wrote");
     command.choice("--backend", {"cpu", "cuda", "vulkan", "hip"}, arguments.backend,
-                   "Where the recorded kernels run (default: cuda if a driver is present, else cpu). vulkan and hip "
-                   "run only an engine's kernels, and leave the rest to the default");
+                   "Where the recorded kernels run (default: cuda if a driver is present, else cpu). vulkan "
+                   "translates their PTX. hip runs only an engine's kernels, and leaves the rest to the default");
     command.option("--driver", "system|cpu|PATH", arguments.driver,
                    "The libcuda of the cuda back end: the system's, the software driver, or a library such as ZLUDA's");
     command.selection(options.selection);
@@ -138,7 +145,8 @@ void declare_replay_arguments(Command command, ReplayArguments& arguments) {
                  "On cpu, find what hardware hides: stray and misaligned accesses, reads of unwritten shared memory, "
                  "shared-memory races and divergent barriers");
     command.choice("--numerics", replay::numerics_names(), arguments.numerics,
-                   "On cpu, whose arithmetic to reproduce (default: the recorded device's)");
+                   "On cpu and vulkan, whose arithmetic to reproduce (default: the recorded device's)");
+    declare_relaxations(command, arguments.relaxed);
     command.option("--timeout", "SECONDS", arguments.timeout,
                    "Stop and fail a kernel that runs longer (default: no limit)");
     command.option("--threads", "N", options.threads, "Threads to use (default: one for each processor)");
@@ -148,7 +156,7 @@ void declare_replay_arguments(Command command, ReplayArguments& arguments) {
 
 replay::ReplayOptions replay_options_from(const ReplayArguments& arguments) {
     replay::ReplayOptions options = arguments.options;
-    options.backends = all_backends();
+    options.backends = all_backends(arguments.relaxed);
     options.fallbacks = fallbacks_for(arguments);
     options.devices = devices_named(arguments.device);
     options.cache_folder = cache_folder();

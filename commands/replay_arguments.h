@@ -2,6 +2,7 @@
 #pragma once
 
 #include "commands/report_options.h"
+#include "replay/relaxations.h"
 #include "replay/replay.h"
 
 namespace d4r {
@@ -29,6 +30,7 @@ struct ReplayArguments {
     std::string scaffold;
     std::string driver;
     std::string numerics;
+    replay::Relaxations relaxed;
     std::optional<double> timeout;
     bool watch = false;
 };

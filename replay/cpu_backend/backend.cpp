@@ -14,6 +14,7 @@
 #include "formats/module/outline.h"
 #include "formats/parallel.h"
 #include "replay/cpu_backend/tracer.h"
+#include "replay/gpu/module_ptx.h"
 #include "replay/gpu/sites.h"
 #include "replay/substitution.h"
 
@@ -71,30 +72,6 @@ std::string_view finding_name(cpu::Finding::Kind kind) {
     return "unknown";
 }
 
-// A link's result is machine code, so its PTX is that of its inputs.
-std::vector<std::string> ptx_of(const ModuleCode& code, std::uint32_t compute_capability) {
-    std::vector<std::string> modules;
-    const auto add = [&](ByteView image) {
-        if (auto ptx = ptx_for(image, compute_capability)) {
-            modules.push_back(std::move(*ptx));
-        }
-    };
-    for (const ModuleCode::Input& input : code.link_inputs) {
-        if (input.type == CU_JIT_INPUT_PTX || input.type == CU_JIT_INPUT_FATBINARY) {
-            add(input.image);
-        }
-    }
-    if (modules.empty()) {
-        add(code.image);
-    }
-    if (modules.empty()) {
-        fail(
-            "its module has machine code but no PTX; build it with PTX (docs/numerics.md says how), or use --backend "
-            "cuda");
-    }
-    return modules;
-}
-
 // Machine code that needs no linking calls through small numbers that ptxas chose. With the same numbers, function
 // pointers in recorded memory and arguments work as they are.
 void adopt_function_addresses(cpu::Program& program, ByteView image, std::uint32_t compute_capability) {
@@ -146,15 +123,10 @@ public:
 
     void load_module(const ModuleCode& code) override {
         cpu::ProgramOptions program_options{options_.numerics};
-        for (const Setting& option : code.jit_options) {
-            if (option.id == CU_JIT_OPTIMIZATION_LEVEL) {
-                program_options.fuse_multiply_adds = option.value != 0;
-            }
-        }
         const std::uint32_t capability = options_.recording.compute_capability;
         HostModule module;
         refusing_errors([&] {
-            program_options.fuse_multiply_adds &= !was_compiled_unfused(code.image, capability);
+            program_options.fuse_multiply_adds = fuses_multiply_adds(code, capability);
             module.program = std::make_unique<cpu::Program>(ptx_of(code, capability), program_options);
             adopt_function_addresses(*module.program, code.image, capability);
             module.target_mismatch = target_mismatch(code.image, capability);

@@ -9,6 +9,7 @@
 #include "replay/engine/matching.h"
 #include "replay/engine/model_stages.h"
 #include "replay/engine/rr_model.h"
+#include "replay/engine/translated_entry.h"
 
 namespace d4r::replay {
 namespace engine {
@@ -237,6 +238,30 @@ private:
         }
     }
 
+    // Returns whether it could be translated.
+    bool take_translation(const ModelStage& stage, Node& exported) {
+        try {
+            // rr.txt must not take it for a shader of its own convention.
+            TranslatedEntry made = translated_entry(code_, stage.recorded, request_.translation,
+                                                    stage.name + (stage.is_mapped ? ".engine" : ""));
+            for (auto& [name, contents] : made.files) {
+                add_file(name, std::move(contents));
+            }
+            for (const Node& member : made.keys.members()) {
+                exported.set(member.key, member);
+            }
+        } catch (const Error& error) {
+            result_.warnings.push_back(text("{} was not translated: {}", stage.name, error.what()));
+            return false;
+        }
+        exported.set("stand_in", Node::of("it has no shader of its own yet, so its translated PTX runs"));
+        if (!stage.weights.empty()) {
+            exported.set("weights", weights_of(stage, nullptr, nullptr));
+        }
+        ++result_.translated;
+        return true;
+    }
+
     void add_stages(std::span<const ModelStage> stages, const Entry* entry) {
         const ModelStage& first = stages.front();
         Node run = Node::array();
@@ -249,7 +274,9 @@ private:
         }
         const std::optional<RrExtras> extras = entry != nullptr ? rr_extras(*entry) : std::nullopt;
         Node shaders = Node::array();
-        if (entry == nullptr) {
+        if (entry == nullptr && !request_.keeps_recorded_code && take_translation(first, exported)) {
+            shaders.children.push_back(exported.at("file"));
+        } else if (entry == nullptr) {
             take_recorded_code(first, exported);
             result_.without_shader.push_back(first.name);
         } else if (first.is_mapped && !extras) {

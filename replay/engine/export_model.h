@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formats/archive/reader.h"
+#include "replay/translate/translate.h"
 
 namespace d4r::replay {
 
@@ -14,6 +15,8 @@ struct ExportRequest {
     std::string weights;    // "KERNEL:OFFSET[:BYTES]" or "KERNEL:none", with commas between
     std::filesystem::path cache_folder;
     bool overwrite = false;
+    bool keeps_recorded_code = false;  // else a stage that the engine has no kernel for is translated
+    translate::Choices translation;
 };
 
 struct ExportedModel {
@@ -21,6 +24,7 @@ struct ExportedModel {
     std::size_t stages = 0;
     std::uint64_t weight_bytes = 0;
     std::vector<std::string> without_shader;  // stages
+    std::size_t translated = 0;
     std::vector<std::string> warnings;
 };
 

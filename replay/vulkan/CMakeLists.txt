@@ -1,7 +1,7 @@
 d4r_add_library(d4r_glsl FOLDERS glsl USES d4r_formats)
 target_link_libraries(d4r_glsl PRIVATE d4r::glslang)
 
-d4r_add_library(d4r_vulkan_backend FOLDERS . USES d4r_gpu d4r::vulkan d4r::spirv_headers d4r::spirv_tools)
+d4r_add_library(d4r_vulkan_backend FOLDERS . USES d4r_gpu d4r_translate d4r::vulkan d4r::spirv_headers d4r::spirv_tools)
 
 # The work is done on the device; these files are small, and their headers are not.
 foreach(target d4r_glsl d4r_vulkan_backend)

@@ -3,6 +3,7 @@
 
 #include "replay/vulkan/loader_backend.h"
 #include "replay/vulkan/prepared.h"
+#include "replay/vulkan/translated.h"
 
 namespace d4r::replay {
 namespace vulkan {
@@ -10,34 +11,40 @@ namespace {
 
 class VulkanBackend : public Backend {
 public:
-    VulkanBackend(const BackendOptions& options, PFN_vkGetInstanceProcAddr loader)
+    VulkanBackend(const BackendOptions& options, PFN_vkGetInstanceProcAddr loader, const Relaxations& relaxed)
         : timeout_(options.timeout),
           device_(loader, options.device),
           cache_(device_, options.cache_folder),
-          transfers_(device_, cache_) {}
+          transfers_(device_, cache_),
+          translated_(device_, cache_, transfers_, options, relaxed),
+          mode_(relaxed == Relaxations{} ? "" : ", " + mode_name(relaxed)) {}
     ~VulkanBackend() override { device_.wait_until_idle(); }
 
-    Capabilities capabilities() const override { return {.device = device_.name()}; }
+    Capabilities capabilities() const override { return {.device = device_.name() + mode_, .has_numerics = true}; }
 
-    // A recorded module is accepted for the sake of its globals, and only its kernels are refused.
     void load_module(const ModuleCode& code) override {
         if (SpirvModule::is_spirv(code.image)) {
             auto module = std::make_unique<LoadedModule>(code.image);
             module->spirv.validate();
             unload_module(code.id);
             modules_.emplace(code.id, std::move(module));
+        } else {
+            unload_module(code.id);
+            translated_.load(code);
         }
     }
 
     void unload_module(ModuleId module) override {
-        if (modules_.contains(module)) {
-            prepared_.reset();
-            modules_.erase(module);
-        }
+        prepared_.reset();
+        modules_.erase(module);
+        translated_.unload(module);
     }
 
     DeviceAddress create_resource(const Resource& resource) override {
-        const DeviceResource& made = resources_.try_emplace(resource.id, device_, resource).first->second;
+        DeviceResource& made = resources_.try_emplace(resource.id, device_, resource).first->second;
+        if (resource.kind == ResourceKind::module_global) {
+            translated_.initialise(made);
+        }
         return resource.kind == ResourceKind::array ? DeviceAddress{} : made.buffer().address();
     }
 
@@ -61,24 +68,30 @@ public:
 
     void prepare(const Plan& plan) override {
         prepared_.reset();
-        std::vector<const Pipeline*> pipelines;
-        pipelines.reserve(plan.dispatches.size());
-        for (const Dispatch& dispatch : plan.dispatches) {
-            pipelines.push_back(&pipeline_for(dispatch));
-        }
+        translated_.start_plan();
         std::vector<DeviceResource*> resources;
         resources.reserve(plan.resources.size());
         for (const ResourceId id : plan.resources) {
             resources.push_back(&resident(id));
             resources.back()->drop_surplus_mirrors();
         }
-        prepared_.emplace(device_, plan, pipelines, PlanResources(std::move(resources)));
+        Plan adapted = plan;
+        std::vector<const Pipeline*> pipelines;
+        pipelines.reserve(plan.dispatches.size());
+        for (Dispatch& dispatch : adapted.dispatches) {
+            pipelines.push_back(modules_.contains(dispatch.module)
+                                    ? &pipeline_for(dispatch)
+                                    : &translated_.adapt(dispatch, plan.objects, resources));
+        }
+        prepared_.emplace(device_, adapted, pipelines, PlanResources(std::move(resources)));
         device_.check_validation();
     }
 
     PlanOutcome run(const Plan& /*plan*/) override {
         prepared().check_stored_addresses(transfers_);
-        return prepared().run(timeout_);
+        PlanOutcome outcome = prepared().run(timeout_);
+        translated_.check_faults();
+        return outcome;
     }
 
     std::vector<PlanOutcome> time(const Plan& /*plan*/, unsigned runs) override {
@@ -112,11 +125,10 @@ private:
     }
 
     const Pipeline& pipeline_for(const Dispatch& dispatch) {
-        const auto found = modules_.find(dispatch.module);
-        if (found == modules_.end() || !dispatch.native) {
-            refuse("vulkan runs only SPIR-V; give this kernel a shader with --engine, or use --backend cpu or cuda");
+        if (!dispatch.native) {
+            refuse("SPIR-V needs bindings; give this kernel a shader with --engine");
         }
-        LoadedModule& module = *found->second;
+        LoadedModule& module = *modules_.at(dispatch.module);
         const PipelineSettings settings{dispatch.kernel, dispatch.native->specializations,
                                         dispatch.native->subgroup_size, dispatch.native->optimize};
         for (const Pipeline& pipeline : module.pipelines) {
@@ -140,6 +152,8 @@ private:
     Device device_;
     PipelineCache cache_;
     Transfers transfers_;
+    TranslatedKernels translated_;
+    std::string mode_;
     std::map<ModuleId, std::unique_ptr<LoadedModule>> modules_;
     std::map<ResourceId, DeviceResource> resources_;
     std::optional<PreparedPlan> prepared_;
@@ -148,13 +162,17 @@ private:
 }  // namespace
 
 std::unique_ptr<Backend> make_backend(const BackendOptions& options, PFN_vkGetInstanceProcAddr loader) {
-    return std::make_unique<VulkanBackend>(options, loader);
+    return std::make_unique<VulkanBackend>(options, loader, Relaxations{});
 }
 
 }  // namespace vulkan
 
 std::unique_ptr<Backend> make_vulkan_backend(const BackendOptions& options) {
-    return vulkan::make_backend(options, vulkan::open_loader());
+    return make_relaxed_vulkan_backend(options, {});
+}
+
+std::unique_ptr<Backend> make_relaxed_vulkan_backend(const BackendOptions& options, const Relaxations& relaxed) {
+    return std::make_unique<vulkan::VulkanBackend>(options, vulkan::open_loader(), relaxed);
 }
 
 }  // namespace d4r::replay

@@ -9,6 +9,9 @@ namespace d4r::replay {
 // extension line. Throws Error with the file and line of what is wrong.
 CompiledKernel compile_glsl(const CompileRequest& request);
 
+// Always uses the glslang that is built in. `name` is for messages.
+Bytes compile_glsl_text(const std::string& name, const std::string& source, const std::vector<Define>& defines);
+
 // Names the compiler that compile_glsl would use, and its version, so that a cache can tell compilers apart.
 std::string glsl_compiler_identity();
 

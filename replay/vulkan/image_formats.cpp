@@ -88,7 +88,9 @@ const ImageFormat& texture_format(const ImageDescription& description, const Des
     const TexelFormat texel = description.viewed_texel();
     const std::uint32_t flags = description.sampler.flags;
     Reading reading = reading_as_float(texel);
-    if ((flags & Sampler::read_as_integer) != 0 && texel.kind() == ChannelKind::unsigned_integer) {
+    // A shader that only fetches may take any channel's bits as they are.
+    const bool takes_bits = descriptor.image.number == NumberKind::unsigned_integer && !descriptor.uses.sampled;
+    if (takes_bits || ((flags & Sampler::read_as_integer) != 0 && texel.kind() == ChannelKind::unsigned_integer)) {
         reading = Reading::unsigned_integer;
     } else if ((flags & Sampler::read_as_integer) != 0 && texel.kind() == ChannelKind::signed_integer) {
         reading = Reading::signed_integer;

@@ -99,7 +99,7 @@ Pipeline::Pipeline(const Device& device, const PipelineCache& cache, const Spirv
                    PipelineSettings settings)
     : device_(device),
       settings_(std::move(settings)),
-      shader_(describe_shader(module, settings_.entry_point, settings_.specializations)) {
+      shader_(describe_shader(module, settings_.entry_point, settings_.specializations, !settings_.is_translated)) {
     check_requirements(shader_, settings_.subgroup_size, device.features());
     create_layout();
     compile(cache, module);

@@ -26,6 +26,7 @@ struct PipelineSettings {
     std::vector<Specialization> specializations;
     std::uint32_t subgroup_size = 0;
     bool optimize = true;
+    bool is_translated = false;  // it follows recorded addresses as they are, so none is refused
 
     friend bool operator==(const PipelineSettings&, const PipelineSettings&) = default;
 };

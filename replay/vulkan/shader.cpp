@@ -58,7 +58,7 @@ public:
           constants_(module, specializations),
           flow_(module, constants_, entry_point) {}
 
-    Shader read() {
+    Shader read(bool traces_addresses) {
         shader_.specialization = constants_.specialization();
         for (const Instruction& each : module_.instructions()) {
             if (each.function == 0) {
@@ -71,7 +71,7 @@ public:
         for (const Instruction* each : flow_.instructions()) {
             read_use(*each);
         }
-        for (const AddressSource& source : flow_.address_sources()) {
+        for (const AddressSource& source : traces_addresses ? flow_.address_sources() : std::set<AddressSource>()) {
             read_address_source(source);
         }
         return std::move(shader_);
@@ -281,8 +281,8 @@ std::string Descriptor::type_name() const {
 }
 
 Shader describe_shader(const SpirvModule& module, const std::string& entry_point,
-                       std::span<const Specialization> specializations) {
-    return ShaderReader(module, find_entry_point(module, entry_point), specializations).read();
+                       std::span<const Specialization> specializations, bool traces_addresses) {
+    return ShaderReader(module, find_entry_point(module, entry_point), specializations).read(traces_addresses);
 }
 
 std::string component_name(std::uint32_t component) {

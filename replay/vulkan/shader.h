@@ -82,7 +82,7 @@ struct Shader {
 
 // Throws Refusal.
 Shader describe_shader(const SpirvModule& module, const std::string& entry_point,
-                       std::span<const Specialization> specializations);
+                       std::span<const Specialization> specializations, bool traces_addresses = true);
 
 // "float16", for a VkComponentTypeKHR.
 std::string component_name(std::uint32_t component);

@@ -6,24 +6,6 @@
 namespace d4r::cpu::texture {
 namespace {
 
-// Plain and layered images are alike to the unit, and a 1d array is a 2d array of one row unless it has layers. For
-// any other pairing a GPU reads zeros.
-bool can_fetch(const Fetch& fetch, const ImageView& view) {
-    const Geometry given = fetch.geometry;
-    if (view.description->storage == ImageStorage::linear) {
-        return given == Geometry::line && fetch.integer_coordinates;
-    }
-    switch (view.geometry) {
-        case Geometry::volume: return given == Geometry::volume;
-        case Geometry::lines: return given == Geometry::lines || (given == Geometry::line && fetch.integer_coordinates);
-        case Geometry::cube:
-        case Geometry::cubes: return is_cube(given);
-        default:
-            return given == Geometry::plane || given == Geometry::planes ||
-                   (given == Geometry::line && !fetch.integer_coordinates);
-    }
-}
-
 // The sampler has no say. Beyond the image lie zeros, or its edge if the instruction names a level.
 void read_level_by_index(const FetchOperands& operands, const ImageView& view, const Level& level, LaneMask lanes,
                          Results& results) {
@@ -88,6 +70,24 @@ void read_by_index(const FetchOperands& operands, const ImageView& view, LaneMas
 }
 
 }  // namespace
+
+// Plain and layered images are alike to the unit, and a 1d array is a 2d array of one row unless it has layers. For
+// any other pairing a GPU reads zeros.
+bool can_fetch(const Fetch& fetch, const ImageView& view) {
+    const Geometry given = fetch.geometry;
+    if (view.description->storage == ImageStorage::linear) {
+        return given == Geometry::line && fetch.integer_coordinates;
+    }
+    switch (view.geometry) {
+        case Geometry::volume: return given == Geometry::volume;
+        case Geometry::lines: return given == Geometry::lines || (given == Geometry::line && fetch.integer_coordinates);
+        case Geometry::cube:
+        case Geometry::cubes: return is_cube(given);
+        default:
+            return given == Geometry::plane || given == Geometry::planes ||
+                   (given == Geometry::line && !fetch.integer_coordinates);
+    }
+}
 
 void check_fetch(Warp& warp, const Operation& operation, const ImageView& view, LaneMask lanes) {
     const auto& fetch = operation.data<Fetch>();

@@ -34,4 +34,6 @@ struct FetchSlot {
 Handler indexing_handler();
 Handler sampling_handler();
 
+bool can_fetch(const Fetch& fetch, const ImageView& view);
+
 }  // namespace d4r::cpu::texture

@@ -81,13 +81,12 @@ void narrow_to(const ResourceView& part, ImageView& view) {
         fail("its resource view has no layers");
     }
     for (Level& level : std::span(view.levels).first(view.level_count)) {
-        level.texels += level.slice_bytes * part.first_layer;
+        level.texels += level.texels == nullptr ? 0 : level.slice_bytes * part.first_layer;
         level.size[2] = layers * slices_in_layer;
     }
 }
 
-ImageView resolve_view(const BoundImage& image) {
-    const ImageDescription& description = image.description;
+ImageView resolve_view(const ImageDescription& description, std::byte* texels) {
     check_extents(description);
     const TexelFormat format = description.viewed_texel();
     ImageView view;
@@ -101,7 +100,7 @@ ImageView resolve_view(const BoundImage& image) {
     for (unsigned index = 0; index < view.level_count; ++index) {
         const LevelExtent extent = description.shape.extent(index);
         Level& level = view.levels[index];
-        level.texels = image.bytes.data() + offset;
+        level.texels = texels == nullptr ? nullptr : texels + offset;
         level.size = {static_cast<std::int32_t>(extent.width), static_cast<std::int32_t>(extent.height),
                       static_cast<std::int32_t>(extent.slices)};
         level.row_bytes = description.storage == ImageStorage::pitched ? description.row_pitch
@@ -126,6 +125,10 @@ std::string_view name_of(Geometry geometry) {
     return names[static_cast<unsigned>(geometry)];
 }
 
+ImageView view_without_texels(const ImageDescription& description) {
+    return resolve_view(description, nullptr);
+}
+
 ImageView view_of(Warp& warp, const Operation& operation, unsigned lane, std::uint64_t handle, ObjectKind kind) {
     const BoundImage* const image = warp.image(handle);
     if (image == nullptr || image->description.kind != kind) {
@@ -133,7 +136,7 @@ ImageView view_of(Warp& warp, const Operation& operation, unsigned lane, std::ui
                    text("{:#x} is not the handle of a {} object", handle, name_of(kind)));
     }
     try {
-        return resolve_view(*image);
+        return resolve_view(image->description, image->bytes.data());
     } catch (const Error& error) {
         warp.fault(operation, lane, KernelFault::Kind::illegal_instruction,
                    text("{} {:#x} ({}): {}", name_of(kind), handle, image->description.shape.name(), error.what()));

@@ -88,6 +88,9 @@ struct ImageView {
     }
 };
 
+// Throws Error where view_of() faults. The description must outlive it.
+ImageView view_without_texels(const ImageDescription& description);
+
 // Faults if the handle names no object of this kind, or one that no device could have made or that is not modelled.
 ImageView view_of(Warp& warp, const Operation& operation, unsigned lane, std::uint64_t handle, ObjectKind kind);
 

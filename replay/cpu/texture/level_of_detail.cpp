@@ -28,15 +28,20 @@ std::int32_t given_detail(std::uint32_t float_bits) {
     return to_detail(std::bit_cast<float>(float_bits), largest_detail);
 }
 
+DetailRule detail_rule(const Sampler& sampler) {
+    const std::int32_t slope = blend_slope(sampler);
+    // The driver centres the narrower band through the bias.
+    return {to_detail(sampler.mip_bias - (0.5F - 2.0F / static_cast<float>(slope)), largest_bias), slope,
+            to_detail(sampler.min_mip_level, largest_detail), to_detail(sampler.max_mip_level, largest_detail)};
+}
+
 std::int32_t sampled_detail(const ImageView& view, std::int32_t detail) {
     const Sampler& sampler = view.description->sampler;
     const bool blends = sampler.mip_filter == FilterMode::linear;
-    const std::int32_t slope = blend_slope(sampler);
-    // The driver centres the narrower band through the bias.
-    detail += to_detail(sampler.mip_bias - (0.5F - 2.0F / static_cast<float>(slope)), largest_bias);
-    detail = (detail & ~255) + std::min((detail & 255) * slope >> 2, 256);
-    detail = std::min(detail, to_detail(sampler.max_mip_level, largest_detail));
-    detail = std::max(detail, to_detail(sampler.min_mip_level, largest_detail));
+    const DetailRule rule = detail_rule(sampler);
+    detail += rule.bias;
+    detail = (detail & ~255) + std::min((detail & 255) * rule.slope >> 2, 256);
+    detail = std::max(std::min(detail, rule.most), rule.least);
     detail = std::clamp<std::int32_t>(detail, 0, (view.level_count - 1) * 256);
     return blends ? detail : (detail + 128) & ~255;
 }

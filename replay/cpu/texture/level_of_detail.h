@@ -21,4 +21,14 @@ std::int32_t gradient_detail(const ImageView& view, const Gradients& gradients, 
 // level to read, and its fraction the weight of the next.
 std::int32_t sampled_detail(const ImageView& view, std::int32_t detail);
 
+// What sampled_detail() takes from a sampler. The slope is in quarters, and the rest in 256ths of a level.
+struct DetailRule {
+    std::int32_t bias;
+    std::int32_t slope;
+    std::int32_t least;
+    std::int32_t most;
+};
+
+DetailRule detail_rule(const Sampler& sampler);
+
 }  // namespace d4r::cpu::texture

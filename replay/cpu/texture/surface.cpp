@@ -10,18 +10,6 @@
 namespace d4r::cpu::texture {
 namespace {
 
-// An instruction with no layer takes the first slice, and a cube's faces are layers.
-bool can_access(Geometry given, Geometry actual) {
-    const bool is_line = actual == Geometry::line || actual == Geometry::lines;
-    switch (given) {
-        case Geometry::line:
-        case Geometry::lines: return is_line;
-        case Geometry::plane: return !is_line;
-        case Geometry::planes: return !is_line && actual != Geometry::volume;
-        default: return actual == Geometry::volume;
-    }
-}
-
 [[gnu::noinline, noreturn]] void fault_on_place(Warp& warp, const Operation& operation, unsigned lane,
                                                 const ImageView& view, const std::array<std::int32_t, 3>& place,
                                                 bool misaligned) {
@@ -232,6 +220,18 @@ void run_surface_reduction(Warp& warp, const Operation& operation) {
 }
 
 }  // namespace
+
+// An instruction with no layer takes the first slice, and a cube's faces are layers.
+bool can_access(Geometry given, Geometry actual) {
+    const bool is_line = actual == Geometry::line || actual == Geometry::lines;
+    switch (given) {
+        case Geometry::line:
+        case Geometry::lines: return is_line;
+        case Geometry::plane: return !is_line;
+        case Geometry::planes: return !is_line && actual != Geometry::volume;
+        default: return actual == Geometry::volume;
+    }
+}
 
 Handler surface_load_handler() {
     return plain<run_surface_load>();

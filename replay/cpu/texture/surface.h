@@ -27,4 +27,6 @@ Handler surface_load_handler();
 Handler surface_store_handler();
 Handler surface_reduction_handler();
 
+bool can_access(Geometry given, Geometry actual);
+
 }  // namespace d4r::cpu::texture

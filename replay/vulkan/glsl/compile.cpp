@@ -94,14 +94,13 @@ private:
     throw Error(message);
 }
 
-CompiledKernel compile_with_library(const CompileRequest& request) {
+CompiledKernel compile_with_library(const CompileRequest& request, const std::string& source) {
     const std::string name = request.source;
     if (!request.options.empty()) {
         fail("{}: compiler options such as {} need a glslang program; name one in D4R_GLSLANG", name,
              request.options[0]);
     }
     [[maybe_unused]] static const bool is_started = glslang::InitializeProcess();
-    const std::string source(characters_of(read_file(request.source)));
     const std::string preamble = preamble_for(request);
     const char* const texts[] = {source.c_str()};
     const char* const names[] = {name.c_str()};
@@ -138,7 +137,12 @@ CompiledKernel compile_with_library(const CompileRequest& request) {
 
 CompiledKernel compile_glsl(const CompileRequest& request) {
     const std::string program = chosen_program();
-    return program.empty() ? compile_with_library(request) : glsl::compile_with_program(program, request);
+    return program.empty() ? compile_with_library(request, std::string(characters_of(read_file(request.source))))
+                           : glsl::compile_with_program(program, request);
+}
+
+Bytes compile_glsl_text(const std::string& name, const std::string& source, const std::vector<Define>& defines) {
+    return compile_with_library({.source = name, .defines = defines}, source).image;
 }
 
 std::string glsl_compiler_identity() {

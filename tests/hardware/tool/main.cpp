@@ -11,6 +11,7 @@
 #include "tests/hardware/frame/cpu.h"
 #include "tests/hardware/frame/gpu.h"
 #include "tests/hardware/frame/judge.h"
+#include "tests/hardware/vulkan/target.h"
 
 namespace d4r::hardware {
 namespace {
@@ -35,6 +36,9 @@ Families and cases are chosen by shell patterns; the default is all of them.
   --show N           differences to print for a case; default: 4
   --accept-inexact   compare --raw: list the cases that differ as known, with their measured error
   --workers N        GPU processes; default: 8
+  --vulkan           compare: translated shaders on a Vulkan device, in place of the executor
+  --shard I/N        only every Nth case of each family, from the Ith
+  --threads N        default: one for each processor
   --driver DRIVER    system (the default), cpu or a path
 )";
 
@@ -47,6 +51,9 @@ struct Options {
     std::filesystem::path out;
     Settings settings;
     bool accept_inexact = false;
+    bool on_vulkan = false;
+    unsigned shard = 1;
+    unsigned shard_count = 1;
     JudgeOptions judge{.threads = std::thread::hardware_concurrency()};
     GpuOptions gpu;
 };
@@ -79,17 +86,13 @@ std::uint64_t number_from(const char* digits, std::uint64_t lowest) {
 
 Options parse_options(int count, char** words) {
     static constexpr option known[] = {
-        {"case", required_argument, nullptr, 'c'},
-        {"answers", required_argument, nullptr, 'a'},
-        {"raw", required_argument, nullptr, 'r'},
-        {"out", required_argument, nullptr, 'o'},
-        {"seed", required_argument, nullptr, 's'},
-        {"scale", required_argument, nullptr, 'x'},
-        {"show", required_argument, nullptr, 'n'},
-        {"accept-inexact", no_argument, nullptr, 'i'},
-        {"driver", required_argument, nullptr, 'd'},
-        {"workers", required_argument, nullptr, 'w'},
-        {nullptr, 0, nullptr, 0},
+        {"case", required_argument, nullptr, 'c'},    {"answers", required_argument, nullptr, 'a'},
+        {"raw", required_argument, nullptr, 'r'},     {"out", required_argument, nullptr, 'o'},
+        {"seed", required_argument, nullptr, 's'},    {"scale", required_argument, nullptr, 'x'},
+        {"show", required_argument, nullptr, 'n'},    {"accept-inexact", no_argument, nullptr, 'i'},
+        {"driver", required_argument, nullptr, 'd'},  {"workers", required_argument, nullptr, 'w'},
+        {"vulkan", no_argument, nullptr, 'v'},        {"shard", required_argument, nullptr, 'p'},
+        {"threads", required_argument, nullptr, 't'}, {nullptr, 0, nullptr, 0},
     };
     Options options{.command = count > 1 ? words[1] : ""};
     if (options.command == "live") {
@@ -107,12 +110,23 @@ Options parse_options(int count, char** words) {
             case 'i': options.accept_inexact = true; break;
             case 'd': options.gpu.driver = optarg; break;
             case 'w': options.gpu.workers = number_from(optarg, 1); break;
+            case 'v': options.on_vulkan = true; break;
+            case 't': options.judge.threads = number_from(optarg, 1); break;
+            case 'p': {
+                const std::string both = optarg;
+                options.shard = number_from(both.substr(0, both.find('/')).c_str(), 1);
+                options.shard_count = number_from(both.substr(both.find('/') + 1).c_str(), options.shard);
+                break;
+            }
             default: fail("{}", usage);
         }
     }
     options.families.assign(words + std::min(optind + 1, count), words + count);
     if (options.accept_inexact && (options.command != "compare" || options.raw.empty())) {
         fail("--accept-inexact measures the error, so it needs compare --raw");
+    }
+    if (options.on_vulkan && (options.command != "compare" || options.accept_inexact)) {
+        fail("--vulkan goes only with compare, and not with --accept-inexact");
     }
     if (options.out.empty() && (options.command == "ptx" || options.command == "dump")) {
         fail("{} needs --out FOLDER", options.command);
@@ -138,8 +152,10 @@ std::deque<Selection> select_cases(const Options& options) {
             selection.answers = read_answers(file);
         }
         selection.all = family->generate(selection.answers.settings);
+        std::size_t position = 0;
         for (const Case& test_case : selection.all) {
             if (matches(options.case_pattern, test_case.name) &&
+                position++ % options.shard_count + 1 == options.shard &&
                 (!reads_raw || selection.answers.by_case.contains(test_case.name))) {
                 selection.cases.push_back(&test_case);
             }
@@ -255,6 +271,40 @@ bool compare_with_answers(std::deque<Selection>& selections, const Options& opti
     return all_pass;
 }
 
+// Returns whether every case that can be translated passes, and there is one.
+bool compare_on_vulkan(const std::deque<Selection>& selections, const Options& options) {
+    constexpr const char* row = "{:<28}{:>7}{:>9}{:>7}{:>9}{:>9}\n";
+    std::string table = text(row, "family", "cases", "refused", "exact", "inexact", "failing");
+    std::size_t passing = 0;
+    std::size_t failing = 0;
+    for (const Selection& selection : selections) {
+        const InexactCases known = read_inexact_cases(options.answers / (selection.family + ".inexact"));
+        std::vector<std::string> refusals;
+        const auto judgements = judge_on_vulkan(selection.cases, selection.answers, known, options.judge, refusals);
+        std::map<Standing, std::size_t> counts;
+        std::size_t refused = 0;
+        for (std::size_t index = 0; index < judgements.size(); ++index) {
+            const std::optional<Judgement>& judgement = judgements[index];
+            const bool is_first_refusal = !judgement && refused++ == 0;
+            if (is_first_refusal || (judgement && !judgement->passes())) {
+                print(text("{}: {}: {}\n{}", selection.family, selection.cases[index]->name,
+                           judgement ? judgement->summary : "refused: " + refusals[index],
+                           judgement ? judgement->examples : ""));
+            }
+            if (judgement) {
+                ++counts[judgement->standing];
+            }
+        }
+        const std::size_t passed = counts[Standing::exact] + counts[Standing::known_inexact];
+        table += text(row, selection.family, judgements.size(), refused, counts[Standing::exact],
+                      counts[Standing::known_inexact], judgements.size() - refused - passed);
+        passing += passed;
+        failing += judgements.size() - refused - passed;
+    }
+    print(table);
+    return failing == 0 && passing != 0;
+}
+
 void write_modules(const Selection& selection, const std::filesystem::path& folder) {
     std::filesystem::create_directories(folder);
     std::vector<const Case*> bodies;
@@ -297,6 +347,9 @@ bool run_command(const Options& options) {
     }
     std::deque<Selection> selections = select_cases(options);
     const bool all_ran = (options.command != "record" && options.command != "live") || ask_gpu(selections, options);
+    if (options.on_vulkan) {
+        return compare_on_vulkan(selections, options);
+    }
     if (options.command == "live" || options.command == "compare") {
         return compare_with_answers(selections, options) && all_ran;
     }

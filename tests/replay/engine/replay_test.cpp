@@ -182,7 +182,7 @@ TEST_F(EngineTest, AScaffoldNeverOverwrites) {
 }
 
 TEST_F(EngineTest, AnExportedModelReplaysFromItsOwnWeights) {
-    const Options exporting = {"export-model", path("run.d4r"), "-o", path("model")};
+    const Options exporting = {"export-model", path("run.d4r"), "-o", path("model"), "--recorded-code"};
     const test::ProcessResult result = run("d4r-archive", exporting);
     ASSERT_THAT(result, ExitsWith(0));
     EXPECT_THAT(result.output, AllOf(HasSubstr("weigh, raise, tally, paint"), HasSubstr("captured program's weights")));
@@ -242,7 +242,8 @@ TEST_F(EngineTest, EachLaunchOfARepeatedKernelGetsItsOwnWeights) {
         recording.launch("raise", {{source}, {target, test::bytes_from(Words32{weight + 1})}});
     }
     recording.writer.finish();
-    ASSERT_THAT(run("d4r-archive", {"export-model", path("run.d4r"), "-o", path("model")}), ExitsWith(0));
+    ASSERT_THAT(run("d4r-archive", {"export-model", path("run.d4r"), "-o", path("model"), "--recorded-code"}),
+                ExitsWith(0));
     EXPECT_EQ(read_file(path("model/weights-raise_2.bin")), test::bytes_from(Words32{9}));
     EXPECT_THAT(replay({"--backend", "cpu"}, "model"), ExitsWith(0));
 }
@@ -297,7 +298,8 @@ TEST_F(EngineOnVulkan, TheExampleExportsAndScaffolds) {
     ASSERT_THAT(run("d4r-capture", {"-o", path("run.d4r"), "--driver", "cpu", "--frame-start", "exposure", "--",
                                     test::build_path("bin/d4r-example"), "--input", "37x23", "--frames", "2"}),
                 ExitsWith(0));
-    ASSERT_THAT(run("d4r-archive", {"export-model", path("run.d4r"), "-o", path("model")}), ExitsWith(0));
+    ASSERT_THAT(run("d4r-archive", {"export-model", path("run.d4r"), "-o", path("model"), "--recorded-code"}),
+                ExitsWith(0));
     EXPECT_TRUE(exists(folder / "model/weights-guide.bin"));
     EXPECT_THAT(replay({"--backend", "cpu", "--chained"}, "model"), ExitsWith(0));
     EXPECT_THAT(replay({"--backend", "cpu", "--require-native"}, "model").output,

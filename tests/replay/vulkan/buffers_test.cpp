@@ -207,7 +207,7 @@ VULKAN_TEST(NamesMissingAndMistypedBindings) {
     good.kernel = "encode";
     EXPECT_THAT(rig.refusal_of(good), HasSubstr("no compute entry point \"encode\"; it has main"));
     EXPECT_THAT(rig.refusal_of(rig.dispatch_of(copy_of(bytes_of(".version 8.0")), {})),
-                HasSubstr("vulkan runs only SPIR-V"));
+                HasSubstr("give this kernel a shader with --engine"));
 }
 
 }  // namespace

@@ -249,7 +249,7 @@ VULKAN_TEST(NamesImagesThatDoNotFitTheirDeclarations) {
     const char* const fetch = "texelFetch(image, ivec2(0), 0)";
     const char* const load = "imageLoad(image, ivec2(0))";
     EXPECT_THAT(
-        refusal_to_read(rig, "usampler2D", fetch, texture),
+        refusal_to_read(rig, "isampler2D", fetch, texture),
         HasSubstr("binding 1 (image) is the 2x2 r16f texture: it reads as r16f, so declare it as sampler2D, not"));
     EXPECT_THAT(refusal_to_read(rig, "sampler3D", "texelFetch(image, ivec3(0), 0)", texture),
                 HasSubstr("declare it as sampler2D, not sampler3D"));

@@ -1,0 +1,18 @@
+d4r_add_library(d4r_translate FOLDERS . USES d4r_ptx d4r_cpu d4r_glsl)
+target_link_libraries(d4r_translate PRIVATE d4r::spirv_headers)
+target_compile_options(d4r_translate PRIVATE -O1)
+set_target_properties(d4r_translate PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+
+# The library's files become strings while configuring, so that lint finds them too.
+file(GLOB library_files CONFIGURE_DEPENDS library/*.glsl)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${library_files})
+set(generated "${CMAKE_CURRENT_BINARY_DIR}/generated")
+file(WRITE "${generated}/library.new" "")
+foreach(path IN LISTS library_files)
+    cmake_path(GET path STEM name)
+    file(READ "${path}" source)
+    file(APPEND "${generated}/library.new" "{\"${name}\", R\"glsl(${source})glsl\"},\n")
+endforeach()
+file(MAKE_DIRECTORY "${generated}/replay/translate")
+file(COPY_FILE "${generated}/library.new" "${generated}/replay/translate/library.inc" ONLY_IF_DIFFERENT)
+target_include_directories(d4r_translate PRIVATE "${generated}")

@@ -1,0 +1,151 @@
+// Gives a case's buffers and images made-up recorded addresses, and runs it through the back end's interface.
+#include "tests/hardware/vulkan/target.h"
+
+#include <atomic>
+#include <numeric>
+#include <thread>
+
+#include "formats/driver/cuda_api.h"
+#include "replay/vulkan/backend.h"
+#include "tests/hardware/frame/cpu.h"
+
+namespace d4r::hardware {
+namespace {
+
+constexpr ModuleId case_module{1};
+
+// Its index in `arguments` is one less than its id.
+void add_resource(replay::Backend& backend, const Argument& argument, replay::Plan& plan,
+                  std::vector<std::uint64_t>& words) {
+    const ResourceId id{words.size() + 1};
+    const bool is_image = argument.kind == Argument::Kind::image;
+    const Resource resource{.id = id,
+                            .kind = is_image ? ResourceKind::array : ResourceKind::device_memory,
+                            .size = argument.size(),
+                            .address = DeviceAddress{is_image ? 0 : 0x7e00'0000'0000 + (raw(id) << 32)}};
+    words.push_back(is_image ? raw(id) : raw(resource.address));
+    if (argument.kind == Argument::Kind::value) {
+        return;
+    }
+    backend.create_resource(resource);
+    plan.resources.push_back(id);
+    if (is_image) {
+        plan.objects.push_back({ObjectHandle{raw(id)}, id, 0, argument.image});
+    }
+    const Bytes contents = argument.contents();
+    std::vector<std::uint64_t> chunks(chunk_count(contents.size()));
+    std::iota(chunks.begin(), chunks.end(), 0);
+    backend.upload(id, chunks, [&](std::span<const replay::ChunkSlot> slots) {
+        for (const replay::ChunkSlot& slot : slots) {
+            std::ranges::copy(chunk_of(ByteView(contents), slot.index), slot.bytes.begin());
+        }
+    });
+}
+
+Bytes outputs_on(replay::Backend& backend, const Case& test_case, replay::Plan& plan) {
+    const std::string ptx = module_text({&test_case});
+    backend.load_module({.id = case_module,
+                         .image = copy_of(bytes_of(ptx)),
+                         .jit_options = {{CU_JIT_OPTIMIZATION_LEVEL, test_case.optimize ? 4 : 0}}});
+    std::vector<std::uint64_t> words;
+    for (const Argument& argument : test_case.arguments) {
+        add_resource(backend, argument, plan, words);
+    }
+    plan.dispatches.push_back({.module = case_module,
+                               .kernel = kernel_name(test_case, 0),
+                               .shape = test_case.shape,
+                               .arguments = argument_block(test_case, words)});
+    backend.prepare(plan);
+    backend.run(plan);
+    Bytes outputs;
+    for (std::size_t index = 0; index < words.size(); ++index) {
+        if (test_case.arguments[index].is_output) {
+            const std::size_t start = outputs.size();
+            outputs.resize(start + test_case.arguments[index].size());
+            backend.read(ResourceId{index + 1}, 0, MutableByteView(outputs).subspan(start));
+        }
+    }
+    return outputs;
+}
+
+// The executor's outputs stand in for the GPU's, of which only a digest is kept, to show where a case differs.
+Judgement judge_translated(const Case& test_case, const Outcome& outcome, const Answers& answers,
+                           const InexactCases& known, unsigned examples) {
+    const auto answer = answers.by_case.find(test_case.name);
+    const auto listed = known.find(test_case.name);
+    Judgement judgement = judge_outcome(test_case, outcome, answer == answers.by_case.end() ? nullptr : &answer->second,
+                                        listed == known.end() ? nullptr : &listed->second, examples);
+    if (judgement.standing != Standing::different || !answer->second.outputs.empty()) {
+        return judgement;
+    }
+    Answer expected{test_case.fingerprint(), 0, run_on_cpu(test_case).outputs};
+    expected.digest = digest_of(expected.outputs);
+    const Judgement located = judge_outcome(test_case, outcome, &expected, nullptr, examples);
+    return located.passes() ? judgement : located;
+}
+
+// Cases that record what an NVIDIA GPU does where PTX leaves the result open.
+const char* promise_not_made(const Case& test_case) {
+    if (test_case.name.starts_with("colliding ")) {
+        return "which of several stores to one address stays is the device's choice";
+    }
+    return test_case.name.starts_with("blocks take turns") ? "Vulkan need not run blocks side by side" : "";
+}
+
+}  // namespace
+
+Outcome run_on_backend(replay::Backend& backend, const Case& test_case) {
+    replay::Plan plan;
+    const auto clean_up = [&] {
+        for (const ResourceId id : plan.resources) {
+            backend.destroy_resource(id);
+        }
+    };
+    Outcome outcome;
+    try {
+        outcome.outputs = outputs_on(backend, test_case, plan);
+    } catch (const Error& error) {
+        // Only what the translator turns down by name counts as refused.
+        if (std::string_view(error.what()).find("is not supported on vulkan") != std::string_view::npos) {
+            clean_up();
+            throw;
+        }
+        outcome.failure = error.what();
+    }
+    clean_up();
+    return outcome;
+}
+
+std::vector<std::optional<Judgement>> judge_on_vulkan(const std::vector<const Case*>& cases, const Answers& answers,
+                                                      const InexactCases& known, const JudgeOptions& options,
+                                                      std::vector<std::string>& refusals) {
+    static std::vector<std::unique_ptr<replay::Backend>>& backends = *new std::vector<std::unique_ptr<replay::Backend>>;
+    while (backends.size() < options.threads) {
+        backends.push_back(replay::make_vulkan_backend({.timeout = std::chrono::seconds(120)}));
+    }
+    std::vector<std::optional<Judgement>> judgements(cases.size());
+    refusals.assign(cases.size(), "");
+    std::atomic<std::size_t> next = 0;
+    std::vector<std::jthread> threads;
+    for (unsigned thread = 0; thread < options.threads; ++thread) {
+        threads.emplace_back([&, thread] {
+            for (std::size_t index = next++; index < cases.size(); index = next++) {
+                refusals[index] = promise_not_made(*cases[index]);
+                if (!refusals[index].empty()) {
+                    continue;
+                }
+                try {
+                    judgements[index] =
+                        judge_translated(*cases[index], run_on_backend(*backends[thread], *cases[index]), answers,
+                                         known, options.examples);
+                } catch (const replay::Refusal& refusal) {
+                    refusals[index] = refusal.what();
+                }
+            }
+        });
+    }
+    threads.clear();
+    return judgements;
+}
+
+}  // namespace d4r::hardware
