@@ -184,7 +184,7 @@ void read_lean_options(const Options& given, Settings& settings) {
 void read_pace_options(const Options& given, Settings& settings) {
     settings.scan_place = parse_scan_place(given.scan);
     // Pinning costs 0.4 ms a megabyte, which a short lean recording would notice.
-    settings.host_memory = std::uint64_t{settings.is_lean ? 64U : 256U} << 20;
+    settings.host_memory = std::uint64_t{settings.is_lean ? 96U : 256U} << 20;
     if (!given.host_memory.empty()) {
         settings.host_memory = parse_size(given.host_memory, "--host-memory");
         if (settings.host_memory < 1'000'000) {

@@ -45,7 +45,7 @@ int main(int argument_count, char** arguments) {
     command.option("--scan", "auto|device|host", options.scan,
                    "Where changed chunks are found (default: on the device, unless that is the software driver)");
     command.option("--host-memory", "SIZE", options.host_memory,
-                   "Pinned memory for chunks on their way to the disk (default: 256MiB, or 64MiB with --lean)");
+                   "Pinned memory for chunks on their way to the disk (default: 256MiB, or 96MiB with --lean)");
     command.option("--device-memory", "SIZE", options.device_memory,
                    "The most device memory for finding changed chunks (default: 256MiB)");
     command.option("--workers", "N", options.workers, "Threads that compress (default: one a processor, up to 16)");
