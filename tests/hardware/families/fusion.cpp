@@ -63,6 +63,10 @@ constexpr std::string_view rules[] = {
     "mul.T m,a,third; add.T r,m,c; @p st.B [%out+16],d; mul.T n,b,d; add.T s,n,m;",
     "mul.T m,a,b; add.T r,m,c; @p st.B [%out+16],d; add.T s,m,e;",
     "mul.T m,a,b; @p st.B [%out+16],d; mul.T r,m,two;",
+    "head: .pragma \"nounroll\"; mul.T m,a,third; add.T s,s,m; setp.le.s32 p,i,0; @p bra over; add.T a,a,d; sub.s32 i,i,1; bra head; over: add.T r,m,c;",
+    "head: .pragma \"nounroll\"; mul.T m,a,third; add.T r,r,m; setp.le.s32 p,i,0; @p bra over; add.T a,m,d; sub.s32 i,i,1; bra head; over:",
+    "head: .pragma \"nounroll\"; mul.T m,a,third; add.T r,r,m; setp.le.s32 p,i,0; @p bra over; add.T a,a,d; sub.s32 i,i,1; bra head; over:",
+    "head: .pragma \"nounroll\"; mul.T m,a,third; add.T s,s,m; setp.eq.s32 p,i,2; @p bra over; add.T a,a,d; sub.s32 i,i,1; setp.gt.s32 p,i,0; @p bra head; over: add.T r,m,c;",
 };
 
 constexpr std::string_view flushing_rules[] = {

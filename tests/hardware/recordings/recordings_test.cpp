@@ -62,6 +62,11 @@ TEST(H100Recording, SimulationsInFloatAndDoubleReplayByteIdentically) {
 }
 
 TEST(H100Recording, ADifferenceComesWithWhatToSuspect) {
+    // ptxas unrolls this loop, and then fuses a product into the next turn's sum in three turns of four.
+    const ProcessResult unrolled = replay_on_cpu("unroll.d4r");
+    EXPECT_EQ(unrolled.status, 1);
+    EXPECT_THAT(unrolled.output, HasSubstr("suspect: line 83: ptxas may have fused"));
+
     const ProcessResult heap = replay_on_cpu("pointers_and_copies.d4r", {"--kernel", "make_new", "--json", "-"});
     EXPECT_EQ(heap.status, 1);
     EXPECT_THAT(heap.output, HasSubstr("addresses from malloc are not the GPU's"));
