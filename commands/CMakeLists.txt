@@ -32,9 +32,9 @@ add_library(d4r_report_options STATIC gate_options.cpp html_options.cpp report_o
 target_link_libraries(d4r_report_options PUBLIC d4r_command_line d4r_compare d4r_viewer)
 
 d4r_add_command(d4r-replay
-    SOURCES replay_main.cpp replay_arguments.cpp probe_options.cpp backends.cpp watch.cpp
+    SOURCES replay_main.cpp replay_arguments.cpp probe_options.cpp bisect_options.cpp backends.cpp watch.cpp
     USES d4r_report_options d4r_replay d4r_engine d4r_cpu_backend d4r_cuda_backend d4r_hip_backend d4r_vulkan_backend)
-target_link_libraries(d4r-replay PRIVATE d4r_probe d4r_regeneration_options d4r_translation_options)
+target_link_libraries(d4r-replay PRIVATE d4r_probe d4r_explain d4r_regeneration_options d4r_translation_options)
 d4r_add_command(d4r-compare SOURCES compare_main.cpp lean_compare.cpp
     USES d4r_report_options d4r_comparison d4r_regeneration_options)
 

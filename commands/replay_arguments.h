@@ -7,6 +7,8 @@
 
 namespace d4r {
 
+struct ReplayArguments;
+
 // Each lives in a file of its own, and is listed in replay_main.cpp.
 class ReplayFeature {
 public:
@@ -15,6 +17,11 @@ public:
     virtual void declare(Command command) = 0;
     // After parsing, once the other options are settled. Throws Error for bad usage.
     virtual void prepare(replay::ReplayOptions& /*options*/) {}
+    // For an option that does another job in place of the replay: does it, and gives the exit status.
+    virtual std::optional<int> take_over(const ReplayArguments& /*arguments*/,
+                                         const replay::ReplayOptions& /*options*/) {
+        return std::nullopt;
+    }
     // After each archive's replay, and before any report is written. `options` name that archive.
     virtual void finish(const replay::ReplayOptions& /*options*/, compare::Report& /*report*/) {}
 };

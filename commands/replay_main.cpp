@@ -1,4 +1,5 @@
 // d4r-replay: replays an archive, and says whether the results are the recorded ones.
+#include "commands/bisect_options.h"
 #include "commands/lean_replay.h"
 #include "commands/probe_options.h"
 #include "commands/replay_arguments.h"
@@ -21,6 +22,8 @@ Examples:
   d4r-replay run.d4r --launch 12 --check
   d4r-replay run.d4r --shard 2/4 --min-psnr 50 --json shard-2.json
   d4r-replay run.d4r --launch 12 --probe 'after mma 3' --blocks 4,1
+  d4r-replay run.d4r --engine edited.json --bisect
+  d4r-replay run.d4r --frames 2 --explain 7:120,45,g
   d4r-replay run.d4r --scaffold encode
   d4r-replay run.d4r --engine engine.json --require-native --chained
   d4r-replay day.d4r night.d4r --engine new.json --baseline old.json)";
@@ -102,6 +105,11 @@ int run_replay(const ReplayArguments& arguments, LeanReplay& lean) {
         return run_scaffold(arguments);
     }
     const replay::ReplayOptions options = replay_options_from(arguments);
+    for (const std::unique_ptr<ReplayFeature>& feature : arguments.features) {
+        if (const std::optional<int> status = feature->take_over(arguments, options)) {
+            return *status;
+        }
+    }
     if (!arguments.watch) {
         return show(arguments, replay_each(arguments, options, lean));
     }
@@ -133,6 +141,7 @@ int main(int argument_count, char** arguments) {
     d4r::ReplayArguments parsed;
     parsed.options.restart = d4r::replay::restarter(arguments);
     parsed.features.push_back(d4r::make_probe_feature());
+    parsed.features.push_back(d4r::make_bisect_options());
     d4r::declare_replay_arguments(line.command(), parsed);
     d4r::LeanReplay lean;
     lean.declare(line.command());

@@ -51,6 +51,11 @@ bool ReportOptions::uses_standard_output() const {
     return std::any_of(formats_.begin(), formats_.end(), [](const ReportFormat& format) { return format.path == "-"; });
 }
 
+std::string ReportOptions::path_of(std::string_view option) const {
+    const auto format = std::ranges::find(formats_, option, &ReportFormat::option);
+    return format == formats_.end() ? "" : format->path;
+}
+
 compare::Witness ReportOptions::witness() const {
     for (const ReportFormat& format : formats_) {
         if (!format.path.empty() && format.make_witness) {

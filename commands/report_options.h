@@ -36,6 +36,8 @@ public:
     bool lists_all() const { return all_; }
     // Whether a report takes the place of the tables.
     bool uses_standard_output() const;
+    // As given with a report's option; empty if it was not.
+    std::string path_of(std::string_view option) const;
     // Empty unless a report that was asked for needs one.
     compare::Witness witness() const;
 

@@ -358,6 +358,7 @@ Json head_json(const Report& report) {
                               {"psnr_settings", definition_json(report.gates.psnr)},
                               {"gates", gates_json(report.gates)}});
     add_job_keys(report, head);
+    head.set("first_divergence", divergence_json(report));
     add_summaries(report, head);
     return head;
 }

@@ -5,6 +5,7 @@
 
 #include "compare/costs.h"
 #include "compare/difference.h"
+#include "compare/first_divergence.h"
 #include "compare/gates.h"
 #include "compare/stage_difference.h"
 #include "formats/launch.h"
@@ -98,6 +99,7 @@ struct LaunchResult {
     std::optional<ReferenceRun> reference;
     std::vector<std::string> suspects;  // why the recorded kernel itself may differ from its recording
     std::optional<ProbeReport> probes;
+    std::optional<FirstDivergence> divergence;  // with --bisect
 
     bool follows_in_run() const { return run_first != 0 && run_first != index; }
     bool was_compared() const { return verdict <= LaunchVerdict::different; }

@@ -61,6 +61,8 @@ public:
         for (const std::string& caveat : caveats(report_)) {
             output_ += caveat + '\n';
         }
+        const std::string divergence = divergence_text(report_);
+        output_ += divergence.empty() || output_.ends_with("\n\n") ? divergence : '\n' + divergence;
         return output_ + verdict_line(judge(report_), style_);
     }
 

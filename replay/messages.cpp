@@ -2,6 +2,7 @@
 #include "replay/messages.h"
 
 #include "formats/archive/fields.h"
+#include "replay/divergence_messages.h"
 #include "replay/probe_messages.h"
 
 namespace d4r::archive {
@@ -173,6 +174,7 @@ void describe(Io& io, Described<Io, compare::LaunchResult> result) {
     io(19, result.tolerance.max_mean_error);
     io(20, result.tolerance.min_ssim);
     io(30, result.probes);
+    io(40, result.divergence);
 }
 
 template <typename Io>

@@ -9,6 +9,8 @@
 
 namespace d4r::replay {
 
+struct Evidence;
+
 struct BackendChoice {
     std::string name;
     BackendFactory make;
@@ -45,6 +47,7 @@ struct ReplayOptions {
     std::optional<compare::Shard> shard;
     std::size_t archive_position = 0;  // among those of the command line, from 0
     InspectorFactory make_inspector;
+    std::function<compare::FirstDivergence(const Evidence&)> bisect;  // see evidence.h
 
     // If set, it starts the whole command again, for a back end that finds its addresses taken. See restarter().
     std::function<void()> restart;

@@ -1,6 +1,7 @@
 // The steps of one stage: plan both sides, find the poison, run the reference, run the replay, compare, repeat.
 #include "replay/session.h"
 
+#include "replay/evidence.h"
 #include "replay/replayed_archive.h"
 #include "replay/variation.h"
 
@@ -103,7 +104,9 @@ StageVerdict Session::replay(const Stage& stage) {
         return {unfinished(stage, LaunchVerdict::error, error.what(), false)};
     } catch (const LaunchFault& fault) {
         poisoned_ = fault.poisons_process();
-        return {unfinished(stage, LaunchVerdict::error, fault.what(), true)};
+        StageVerdict verdict{unfinished(stage, LaunchVerdict::error, fault.what(), true)};
+        verdict.launches.front().divergence = std::exchange(cause_of_fault_, {});
+        return verdict;
     } catch (const std::bad_alloc&) {
         poisoned_ = true;
         return {unfinished(stage, LaunchVerdict::error, "out of memory", false)};
@@ -170,7 +173,13 @@ StageVerdict Session::run_and_judge(const Stage& stage, const Excerpt& whole, st
         transition.before = poison.applied_to(resource, transition.before);
     }
     const std::optional<Lane> start = options_.repeat > 1 ? std::optional(lane_) : std::nullopt;
-    StageResult replayed = run(lane_, jobs, poison, {options_.time, options_.timed_runs});
+    StageResult replayed;
+    try {
+        replayed = run(lane_, jobs, poison, {options_.time, options_.timed_runs});
+    } catch (const LaunchFault&) {
+        cause_of_fault_ = bisect({setup_, workers_, whole, jobs, reference_jobs, expected, criteria, result});
+        throw;
+    }
     compare_all(whole, expected, replayed, criteria, result);
     const bool repeats_recording = reference_jobs.empty() && !reference_states_ && !options_.chained &&
                                    jobs.size() == 1 && !jobs.front().step->is_native();
@@ -194,7 +203,27 @@ StageVerdict Session::run_and_judge(const Stage& stage, const Excerpt& whole, st
     if (inspector_) {
         inspector_->inspect(inspection, verdict);
     }
+    result.divergence =
+        bisect({setup_, workers_, whole, jobs, reference_jobs, expected, criteria, result, verdict.jobs});
     return verdict;
+}
+
+// The first stage that differs at all, and the first that fails, which is usually the same.
+std::optional<compare::FirstDivergence> Session::bisect(const Evidence& evidence) {
+    const LaunchResult& result = evidence.result;
+    const bool fails = result.verdict >= LaunchVerdict::different || (result.probes && result.probes->fails);
+    if (!options_.bisect ||
+        (fails ? has_bisected_failure_ : has_bisected_ || result.verdict == LaunchVerdict::identical)) {
+        return std::nullopt;
+    }
+    has_bisected_ = true;
+    has_bisected_failure_ = fails;
+    try {
+        return options_.bisect(evidence);
+    } catch (const LaunchFault& fault) {
+        poisoned_ = true;
+        return compare::FirstDivergence{.notes = {text("A probed run faulted: {}", fault.what())}};
+    }
 }
 
 Poison Session::poison_for(const Excerpt& whole, const Criteria& criteria, LaunchResult& result) {

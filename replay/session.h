@@ -60,6 +60,7 @@ private:
     bool hides_every_write(const Excerpt& whole, const Transitions& expected, const Criteria& criteria);
     void compare_all(const Excerpt& whole, const Transitions& expected, const StageResult& replayed,
                      const Criteria& criteria, compare::LaunchResult& result);
+    std::optional<compare::FirstDivergence> bisect(const Evidence& evidence);
     std::string variation_of(const Lane& start, const Excerpt& whole, std::span<const Job> jobs, const Poison& poison,
                              const StageResult& first, const Criteria& criteria);
 
@@ -75,6 +76,9 @@ private:
     std::set<ResourceId> compared_;
     std::unique_ptr<Inspector> inspector_;
     bool poisoned_ = false;
+    bool has_bisected_ = false;
+    bool has_bisected_failure_ = false;
+    std::optional<compare::FirstDivergence> cause_of_fault_;
 };
 
 }  // namespace d4r::replay

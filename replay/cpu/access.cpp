@@ -3,6 +3,7 @@
 
 #include "replay/cpu/checker.h"
 #include "replay/cpu/lane_offsets.h"
+#include "replay/cpu/observer.h"
 #include "replay/cpu/resolve.h"
 #include "replay/cpu/windows.h"
 
@@ -161,7 +162,16 @@ bool locate_together(Warp& warp, Slot base, const Access& access, LaneMask lanes
     if (found.space == ptx::Space::shared && checker_) {
         return {};
     }
-    if (found.space == ptx::Space::global || found.space == ptx::Space::constant) {
+    bool may_cache = found.space == ptx::Space::global || found.space == ptx::Space::constant;
+    if (const Observer* const observer = launch_.options.observer) {
+        const ByteView memory(found.window.host, found.window.size);
+        if (observer->watches(memory, access.intent)) {
+            return {};
+        }
+        // A cached window serves every kind of access.
+        may_cache = may_cache && !observer->watches(memory, Intent::atomic);
+    }
+    if (may_cache) {
         cached = found.window;
     }
     found.window.start += address - found.address;
@@ -216,6 +226,10 @@ std::byte* locate_one(Warp& warp, const Operation& operation, unsigned lane, std
     const Resolved resolved = resolve(warp, lane, access, address);
     if (resolved.host == nullptr || !is_aligned) {
         return reject(warp, operation, lane, address, access, resolved);
+    }
+    if (Observer* const observer = block.launch().options.observer) {
+        observer->accessed({block.position(), warp, lane, resolved.space, resolved.address,
+                            ByteView(resolved.host, access.size), access.intent});
     }
     if (Checker* const checker = block.checker()) {
         checker->note_access(operation, warp.index() * warp_size + lane, access, resolved);

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "replay/cpu/checker.h"
+#include "replay/cpu/observer.h"
 #include "replay/cpu/scheduler.h"
 #include "replay/cpu/windows.h"
 
@@ -65,7 +66,8 @@ Block::Block(LaunchState& launch)
         shared_end_ = round_up(shared_end_, shared_granule);
     }
     shared_ = allocate(shared_end_);
-    if (!checker_) {
+    const Observer* const observer = launch.options.observer;
+    if (!checker_ && (observer == nullptr || !observer->watches(shared_memory(), Intent::atomic))) {
         fast_shared_ = {0, shared_end_, shared_.get()};
     }
     std::memset(registers_.get(), 0, warps_.size() * code_.warp_bytes);
@@ -253,6 +255,9 @@ std::vector<Finding> Block::take_findings() {
 
 void Block::fault(std::uint32_t line, unsigned warp, unsigned lane, KernelFault::Kind kind,
                   std::string_view what) const {
+    if (Observer* const observer = launch_.options.observer) {
+        observer->faulted(position_, warp * warp_size + lane);
+    }
     const Dimensions thread = thread_position(warp, lane);
     throw KernelFault(kind, text("line {}: block ({}, {}, {}), thread ({}, {}, {}): {}", line, position_.x, position_.y,
                                  position_.z, thread.x, thread.y, thread.z, what));

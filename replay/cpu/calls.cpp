@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "replay/cpu/builtins.h"
+#include "replay/cpu/observer.h"
 #include "replay/cpu/scheduler.h"
 
 namespace d4r::cpu {
@@ -52,6 +53,18 @@ public:
         for (const Place& place : places) {
             write(place, next);
             next += place.size;
+        }
+    }
+
+    // Tells the observer, if there is one, which parts of this frame have been filled from which of the sender's.
+    void report_passed(const std::vector<Place>& places, const Activation& sender,
+                       const std::vector<Place>& sent) const {
+        Observer* const observer = warp_.block().launch().options.observer;
+        for (std::size_t index = 0; observer != nullptr && index < places.size(); ++index) {
+            if (places[index].in_frame && sent[index].in_frame) {
+                const std::size_t size = std::min(places[index].size, sent[index].size);
+                observer->passed({frame_ + places[index].offset, size}, {sender.frame_ + sent[index].offset, size});
+            }
         }
     }
 
@@ -110,8 +123,8 @@ void Scheduler::enter(std::uint32_t index, unsigned lane, const FunctionCode& ca
         block_.fault(step.line, warp_.index(), lane, KernelFault::Kind::illegal_address,
                      text("stack overflow in a call to {}, {} deep", callee.source->name, stack.frames.size() + 1));
     }
-    Activation(warp_, lane, code_.functions[site.caller])
-        .read_all(site.arguments, callee.parameters, block_.in_transit_);
+    const Activation calling(warp_, lane, code_.functions[site.caller]);
+    calling.read_all(site.arguments, callee.parameters, block_.in_transit_);
     if (code_.may_recurse) {
         for (const Slot slot : callee.rows) {
             stack.saved_words.push_back(warp_.row(slot)[lane]);
@@ -121,7 +134,9 @@ void Scheduler::enter(std::uint32_t index, unsigned lane, const FunctionCode& ca
     std::memset(block_.local_memory(warp_, lane) + stack.top, 0, frame + callee.frame_bytes - stack.top);
     stack.top = frame + callee.frame_bytes;
     warp_.row(callee.frame)[lane] = frame;
-    Activation(warp_, lane, callee).write_all(callee.parameters, block_.in_transit_);
+    const Activation called(warp_, lane, callee);
+    called.write_all(callee.parameters, block_.in_transit_);
+    called.report_passed(callee.parameters, calling, site.arguments);
 }
 
 void Scheduler::return_from(const Step& step, LaneMask lanes) {
@@ -131,7 +146,8 @@ void Scheduler::return_from(const Step& step, LaneMask lanes) {
         const CallFrame frame = stack.frames.back();
         stack.frames.pop_back();
         const CallSite& site = code_.calls[code_.steps[frame.call_step].target];
-        Activation(warp_, lane, callee).read_all(callee.results, site.results, block_.in_transit_);
+        const Activation called(warp_, lane, callee);
+        called.read_all(callee.results, site.results, block_.in_transit_);
         if (code_.may_recurse) {
             const std::size_t first = stack.saved_words.size() - callee.rows.size();
             for (std::size_t row = 0; row < callee.rows.size(); ++row) {
@@ -140,7 +156,9 @@ void Scheduler::return_from(const Step& step, LaneMask lanes) {
             stack.saved_words.resize(first);
         }
         stack.top = frame.stack_top;
-        Activation(warp_, lane, code_.functions[site.caller]).write_all(site.results, block_.in_transit_);
+        const Activation calling(warp_, lane, code_.functions[site.caller]);
+        calling.write_all(site.results, block_.in_transit_);
+        calling.report_passed(site.results, called, callee.results);
         park({frame.call_step + 1, lane_bit(lane)});
     }
 }

@@ -30,6 +30,8 @@ bool is_arithmetic(const ptx::Instruction& instruction) {
     return instruction.family >= ptx::Family::integer && instruction.family <= ptx::Family::move;
 }
 
+enum class Hook : std::uint8_t { before, after, skipped };
+
 void call_observer(Warp& warp, const Operation& operation) {
     const Block& block = warp.block();
     const Origin& origin = block.code().origin_of(operation);
@@ -37,10 +39,10 @@ void call_observer(Warp& warp, const Operation& operation) {
     const Execution execution{*function.source,       *origin.instruction, block.position(), warp.active(), warp,
                               function.register_slots};
     Observer& observer = *block.launch().options.observer;
-    if (operation.immediate != 0) {
-        observer.after(execution);
-    } else {
-        observer.before(execution);
+    switch (static_cast<Hook>(operation.immediate)) {
+        case Hook::before: observer.before(execution); break;
+        case Hook::after: observer.after(execution); break;
+        case Hook::skipped: observer.skipped(execution); break;
     }
 }
 
@@ -81,6 +83,15 @@ std::uint64_t Execution::value(ptx::RegisterIndex index, unsigned lane) const {
     const unsigned bits = ptx::bits_of(function.registers[index].type);
     const Slot slot = register_slots[index];
     return bits > 32 ? warp.pair(slot, lane) : warp.row(slot)[lane] & (~std::uint32_t{0} >> (32 - bits));
+}
+
+void Execution::set_value(ptx::RegisterIndex index, unsigned lane, std::uint64_t bits) const {
+    const ptx::Type type = function.registers[index].type;
+    if (ptx::bits_of(type) > 32) {
+        warp.set_pair(register_slots[index], lane, bits);
+    } else {
+        warp.row(register_slots[index])[lane] = type == ptx::Type::pred && bits != 0 ? all_lanes : bits;
+    }
 }
 
 std::unique_ptr<const Code> decode_kernel(const Linker& linker, std::uint32_t kernel_id, const ProgramOptions& options,
@@ -377,9 +388,15 @@ void Decoder::dispatch(const ptx::Instruction& instruction) {
 }
 
 void Decoder::observe(bool after) {
-    if (kernel_.instrumentation.observed) {
-        emit(plain<call_observer>(), {}, {}, {.immediate = after ? 1U : 0U});
+    if (!kernel_.instrumentation.observed) {
+        return;
     }
+    if (!after && guard_) {
+        guard_->flip = ~guard_->flip;
+        emit(plain<call_observer>(), {}, {}, {.immediate = raw(Hook::skipped)});
+        guard_->flip = ~guard_->flip;
+    }
+    emit(plain<call_observer>(), {}, {}, {.immediate = raw(after ? Hook::after : Hook::before)});
 }
 
 void Decoder::keep_alive(std::shared_ptr<const void> data) {

@@ -5,6 +5,7 @@
 #include "replay/cpu/decoder.h"
 #include "replay/cpu/executor.h"
 #include "replay/cpu/grid.h"
+#include "replay/cpu/observer.h"
 #include "replay/cpu/suspects.h"
 #include "replay/cpu/windows.h"
 
@@ -204,7 +205,8 @@ std::vector<std::string> Program::suspects(std::string_view kernel) const {
 RunResult Program::run(std::string_view kernel, const LaunchShape& shape, ByteView arguments,
                        const AddressSpace& memory, const RunOptions& options) const {
     State::Kernel& chosen = state_->kernel_named(kernel);
-    const Code& code = state_->code_of(chosen, {options.check, options.observer != nullptr});
+    const bool observed = options.observer != nullptr && options.observer->watches_instructions();
+    const Code& code = state_->code_of(chosen, {options.check, observed});
     check_launch(state_->infos[chosen.info], *code.kernel().source, shape, arguments, options);
     for (const Preset& preset : code.presets) {
         if (preset.kind == Preset::Kind::global) {

@@ -54,6 +54,7 @@ struct HostResource {
 
 struct HostModule {
     std::unique_ptr<cpu::Program> program;
+    std::vector<std::string> ptx;  // kept only for a back end that is observed
     // Variables that the driver kept from the recorder, such as string literals. Each plan starts from their
     // initial values, unless the module is a replacement: that keeps its own, as it would on a GPU.
     std::map<std::string, HostResource> unrecorded_globals;
@@ -109,7 +110,7 @@ std::optional<std::string> target_mismatch(ByteView image, std::uint32_t compute
         ran);
 }
 
-class CpuBackend : public Backend {
+class CpuBackend : public ObservableBackend {
 public:
     explicit CpuBackend(const BackendOptions& options) : options_(options) {}
 
@@ -127,7 +128,11 @@ public:
         HostModule module;
         refusing_errors([&] {
             program_options.fuse_multiply_adds = fuses_multiply_adds(code, capability);
-            module.program = std::make_unique<cpu::Program>(ptx_of(code, capability), program_options);
+            std::vector<std::string> ptx = ptx_of(code, capability);
+            module.program = std::make_unique<cpu::Program>(ptx, program_options);
+            if (observation_) {
+                module.ptx = std::move(ptx);
+            }
             adopt_function_addresses(*module.program, code.image, capability);
             module.target_mismatch = target_mismatch(code.image, capability);
         });
@@ -264,6 +269,10 @@ public:
         return tracer.footprint();
     }
 
+    void observe(Observation observation) override { observation_ = std::move(observation); }
+    ByteView memory_of(ResourceId resource) const override { return resources_.at(resource).bytes(); }
+    const std::vector<std::string>& ptx_of_module(ModuleId module) const override { return modules_.at(module).ptx; }
+
 private:
     PlanOutcome run_watched(const Plan& plan, Tracer* tracer) {
         cpu::RunOptions run_options;
@@ -274,7 +283,11 @@ private:
         if (options_.recording.multiprocessors != 0) {
             run_options.multiprocessors = options_.recording.multiprocessors;
         }
-        if (tracer == nullptr) {
+        if (observation_) {
+            run_options.observer = observation_->observer;
+            run_options.only_blocks = observation_->only_blocks;
+            run_options.threads = observation_->in_order ? 1 : options_.threads;
+        } else if (tracer == nullptr) {
             run_options.print = [](std::string_view printed) {
                 std::fwrite(printed.data(), 1, printed.size(), stdout);
             };
@@ -335,6 +348,7 @@ private:
     }
 
     BackendOptions options_;
+    std::optional<Observation> observation_;
     std::map<ModuleId, HostModule> modules_;
     std::map<ResourceId, HostResource> resources_;
     cpu::AddressSpace memory_;
@@ -346,6 +360,12 @@ private:
 
 std::unique_ptr<Backend> make_cpu_backend(const BackendOptions& options) {
     return std::make_unique<CpuBackend>(options);
+}
+
+std::unique_ptr<ObservableBackend> make_observable_backend(const BackendOptions& options) {
+    auto backend = std::make_unique<CpuBackend>(options);
+    backend->observe({});
+    return backend;
 }
 
 }  // namespace d4r::replay

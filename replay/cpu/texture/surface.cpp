@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "replay/cpu/block.h"
+#include "replay/cpu/observer.h"
 #include "replay/cpu/texture/channels.h"
 
 namespace d4r::cpu::texture {
@@ -28,7 +29,7 @@ namespace {
 
 // Sets the pointers of the lanes that reach the surface, and returns those lanes.
 LaneMask locate_texels(Warp& warp, const Operation& operation, const Slot* address, const ImageView& view,
-                       LaneMask lanes, bool reads, PerLane<std::byte*>& pointers) {
+                       LaneMask lanes, Intent intent, PerLane<std::byte*>& pointers) {
     const auto& access = operation.data<SurfaceAccess>();
     if (!can_access(access.geometry, view.geometry)) {
         fault_on_geometry(warp, operation, lanes, view, access.geometry);
@@ -73,7 +74,14 @@ LaneMask locate_texels(Warp& warp, const Operation& operation, const Slot* addre
     const LaneMask reaching = access.out_of_range == OutOfRange::clamp && has_room ? lanes : lanes & ~outside;
     if (AccessWatcher* const watcher = warp.block().launch().options.watcher) {
         for (const unsigned lane : Lanes(reaching)) {
-            watcher->accessed({pointers[lane], size}, reads);
+            watcher->accessed({pointers[lane], size}, intent != Intent::write);
+        }
+    }
+    if (Observer* const observer = warp.block().launch().options.observer) {
+        const unsigned channel_bytes = access.formatted ? size / view.description->shape.texel.channels : 0;
+        for (const unsigned lane : Lanes(reaching)) {
+            observer->accessed({warp.block().position(), warp, lane, ptx::Space::global, 0,
+                                ByteView(pointers[lane], size), intent, channel_bytes});
         }
     }
     return reaching;
@@ -85,7 +93,8 @@ void run_surface_load(Warp& warp, const Operation& operation) {
     Results results{};
     for_each_image(warp, operation, address[0], ObjectKind::surface, [&](const ImageView& view, LaneMask lanes) {
         PerLane<std::byte*> pointers;
-        for (const unsigned lane : Lanes(locate_texels(warp, operation, address, view, lanes, true, pointers))) {
+        for (const unsigned lane :
+             Lanes(locate_texels(warp, operation, address, view, lanes, Intent::read, pointers))) {
             for (unsigned row = 0; row < access.rows; ++row) {
                 const std::byte* const element = pointers[lane] + row * access.bytes_in_row;
                 switch (access.bytes_in_row) {
@@ -163,19 +172,20 @@ void store_words(const Results& words, const PerLane<std::byte*>& pointers, Lane
 
 void run_surface_store(Warp& warp, const Operation& operation) {
     const auto& access = operation.data<SurfaceAccess>();
-    for_each_image(
-        warp, operation, operation.slots[0], ObjectKind::surface, [&](const ImageView& view, LaneMask lanes) {
-            PerLane<std::byte*> pointers;
-            const LaneMask reaching = locate_texels(warp, operation, operation.slots, view, lanes, false, pointers);
-            const Results words = words_to_store(warp, operation, view);
-            switch (access.formatted ? view.texel_bytes : access.rows * access.bytes_in_row) {
-                case 1: store_words<1>(words, pointers, reaching); break;
-                case 2: store_words<2>(words, pointers, reaching); break;
-                case 4: store_words<4>(words, pointers, reaching); break;
-                case 8: store_words<8>(words, pointers, reaching); break;
-                default: store_words<16>(words, pointers, reaching);
-            }
-        });
+    for_each_image(warp, operation, operation.slots[0], ObjectKind::surface,
+                   [&](const ImageView& view, LaneMask lanes) {
+                       PerLane<std::byte*> pointers;
+                       const LaneMask reaching =
+                           locate_texels(warp, operation, operation.slots, view, lanes, Intent::write, pointers);
+                       const Results words = words_to_store(warp, operation, view);
+                       switch (access.formatted ? view.texel_bytes : access.rows * access.bytes_in_row) {
+                           case 1: store_words<1>(words, pointers, reaching); break;
+                           case 2: store_words<2>(words, pointers, reaching); break;
+                           case 4: store_words<4>(words, pointers, reaching); break;
+                           case 8: store_words<8>(words, pointers, reaching); break;
+                           default: store_words<16>(words, pointers, reaching);
+                       }
+                   });
 }
 
 // `sign_bit` is that of signed operands, else 0.
@@ -197,26 +207,27 @@ void run_surface_reduction(Warp& warp, const Operation& operation) {
     const auto& access = operation.data<SurfaceAccess>();
     const unsigned size = access.rows * access.bytes_in_row;
     const Slot* const values = operation.slots + SurfaceAccess::address_slots;
-    for_each_image(
-        warp, operation, operation.slots[0], ObjectKind::surface, [&](const ImageView& view, LaneMask lanes) {
-            if (access.formatted && view.texel_bytes != size) {
-                warp.fault(operation, *Lanes(lanes), KernelFault::Kind::illegal_instruction,
-                           text("sured.p needs texels of {} bytes, but the surface is {}", size,
-                                view.description->shape.name()));
-            }
-            const bool has_sign = access.formatted ? is_signed(view.encoding) : access.is_signed;
-            PerLane<std::byte*> pointers;
-            const LaneMask reaching = locate_texels(warp, operation, operation.slots, view, lanes, true, pointers);
-            const std::lock_guard lock(surface_reduction_mutex);
-            for (const unsigned lane : Lanes(reaching)) {
-                const std::uint64_t high = access.rows == 2 ? warp.row(values[1])[lane] : 0;
-                std::uint64_t stored = 0;
-                std::memcpy(&stored, pointers[lane], size);
-                stored = reduced(access.reduction, stored, high << 32 | warp.row(values[0])[lane],
-                                 has_sign ? std::uint64_t{1} << (8 * size - 1) : 0);
-                std::memcpy(pointers[lane], &stored, size);
-            }
-        });
+    for_each_image(warp, operation, operation.slots[0], ObjectKind::surface,
+                   [&](const ImageView& view, LaneMask lanes) {
+                       if (access.formatted && view.texel_bytes != size) {
+                           warp.fault(operation, *Lanes(lanes), KernelFault::Kind::illegal_instruction,
+                                      text("sured.p needs texels of {} bytes, but the surface is {}", size,
+                                           view.description->shape.name()));
+                       }
+                       const bool has_sign = access.formatted ? is_signed(view.encoding) : access.is_signed;
+                       PerLane<std::byte*> pointers;
+                       const LaneMask reaching =
+                           locate_texels(warp, operation, operation.slots, view, lanes, Intent::atomic, pointers);
+                       const std::lock_guard lock(surface_reduction_mutex);
+                       for (const unsigned lane : Lanes(reaching)) {
+                           const std::uint64_t high = access.rows == 2 ? warp.row(values[1])[lane] : 0;
+                           std::uint64_t stored = 0;
+                           std::memcpy(&stored, pointers[lane], size);
+                           stored = reduced(access.reduction, stored, high << 32 | warp.row(values[0])[lane],
+                                            has_sign ? std::uint64_t{1} << (8 * size - 1) : 0);
+                           std::memcpy(pointers[lane], &stored, size);
+                       }
+                   });
 }
 
 }  // namespace
