@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "formats/archive/lean_archive.h"
 #include "replay/bisect/culprit.h"
 #include "replay/bisect/dependencies.h"
 #include "replay/bisect/recorder.h"
@@ -46,6 +47,9 @@ public:
           explanation_{options.archive, place_of(byte_)} {}
 
     compare::Explanation run() {
+        if (is_lean(archive_)) {
+            fail("a lean archive lacks the states to trace from; d4r-archive expand writes one that has them");
+        }
         const std::vector<LaunchEntry> selected = archive_.launches(options_.selection);
         if (selected.empty()) {
             fail("no launch is selected");
