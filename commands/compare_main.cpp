@@ -1,4 +1,5 @@
 // d4r-compare: compares two recordings, folders or files as they are, or joins the reports of a replay's shards.
+#include <algorithm>
 #include <charconv>
 
 #include "commands/gate_options.h"
@@ -27,7 +28,7 @@ struct CompareArguments {
     compare::ComparisonOptions options;
     RawLayout layout;
     ReportOptions reports{"d4r-compare"};
-    mutable LeanCompare lean;  // keeps what it regenerates
+    mutable LeanCompare lean{"d4r-compare"};  // keeps what it regenerates
     bool merges = false;
 };
 
@@ -87,12 +88,13 @@ compare::Report compare_paths(const CompareArguments& arguments, std::vector<Nam
     };
     options.progress = showing("compared");
     options.witness = arguments.reports.witness();
+    const auto has_type = [](const compare::GivenRule& rule) { return rule.type.has_value(); };
+    const compare::FileHints hints{arguments.layout, std::ranges::any_of(options.gates.rules, has_type)};
     std::vector<std::unique_ptr<compare::Source>> sources;
     try {
         for (const std::string& path : arguments.paths) {
             auto lean = arguments.lean.open(path, options, sources.empty());
-            sources.push_back(lean ? std::move(lean)
-                                   : compare::open_source(path, arguments.layout, showing("imported")));
+            sources.push_back(lean ? std::move(lean) : compare::open_source(path, hints, showing("imported")));
             for (const std::string& file : sources.back()->files) {
                 frame_files.push_back({file, "a frame"});
             }

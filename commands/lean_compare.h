@@ -1,4 +1,4 @@
-// What d4r-compare does with a lean archive: it regenerates the launches that the comparison may look at.
+// What d4r-compare and d4r-view do with a lean archive: they regenerate the launches that the comparison may look at.
 #pragma once
 
 #include "commands/regeneration_options.h"
@@ -8,6 +8,9 @@ namespace d4r {
 
 class LeanCompare {
 public:
+    // `command` starts its messages.
+    explicit LeanCompare(std::string command) : regeneration_(std::move(command)) {}
+
     void declare(Command command) { regeneration_.declare(command); }
 
     // Null unless the path is a lean archive. The source is good for as long as this object lives.
@@ -15,7 +18,7 @@ public:
                                           bool is_reference);
 
 private:
-    RegenerationOptions regeneration_{"d4r-compare"};
+    RegenerationOptions regeneration_;
     std::vector<std::unique_ptr<replay::FullArchive>> regenerated_;
 };
 

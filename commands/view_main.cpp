@@ -1,5 +1,6 @@
 // d4r-view: shows an archive, or the comparison of two, in a browser.
 #include "commands/gate_options.h"
+#include "commands/lean_compare.h"
 #include "compare/sources/comparison.h"
 #include "formats/output/terminal.h"
 #include "viewer/server/server.h"
@@ -12,6 +13,7 @@ constexpr const char* view_footer =
 
 Examples:
   d4r-view run.d4r
+  d4r-view lean.d4r --frames 200-202 --regenerate
   d4r-replay run.d4r --engine engine.json -o replayed.d4r; d4r-view run.d4r replayed.d4r
   d4r-view run.d4r replayed.d4r --frames 3-5 --min-psnr 50 --port 8000)";
 
@@ -19,14 +21,20 @@ struct ViewArguments {
     std::vector<std::string> archives;
     compare::ComparisonOptions options;
     unsigned port = 0;
+    mutable LeanCompare lean{"d4r-view"};  // keeps what it regenerates
+    bool regenerates = false;
 };
 
 compare::Report report_of(const ViewArguments& arguments, std::vector<std::unique_ptr<compare::Source>>& sources) {
     Progress progress;
+    const auto show_import = [&progress](std::uint64_t done, std::uint64_t total) {
+        progress.show("imported", done, total);
+    };
+    // A list of launches is there at once, whereas their results can take hours.
+    const bool regenerates = arguments.regenerates || arguments.archives.size() == 2;
     for (const std::string& path : arguments.archives) {
-        sources.push_back(compare::open_source(path, {}, [&progress](std::uint64_t done, std::uint64_t total) {
-            progress.show("imported", done, total);
-        }));
+        auto lean = regenerates ? arguments.lean.open(path, arguments.options, sources.empty()) : nullptr;
+        sources.push_back(lean ? std::move(lean) : compare::open_source(path, {}, show_import));
         if (sources.back()->archive() == nullptr) {
             fail("{}: not an archive; d4r-compare --html shows frames and single files", path);
         }
@@ -77,5 +85,8 @@ int main(int argument_count, char** arguments) {
     d4r::declare_gate_options(command, parsed.options.gates);
     command.flag("--allow-unpaired", parsed.options.gates.allow_unpaired,
                  "Pass although only one side has some launches or outputs");
+    command.flag("--regenerate", parsed.regenerates,
+                 "First compute the results of a lean archive's selected launches, as a comparison always does");
+    parsed.lean.declare(command);
     return line.run(argument_count, arguments, [&parsed] { return d4r::run_view(parsed); });
 }

@@ -259,8 +259,10 @@ private:
         for (const ResourceResult& result : launch.resources) {
             if (result.difference) {
                 const Resource& resource = report_.resources.at(result.use.resource);
-                note(text("resource {} ({}, from {}):", raw(resource.id), description_of(resource),
-                          route_text(result.use)));
+                // No tool recorded a plain file, and no argument leads to it.
+                const bool is_file = !report_.is_replay && report_.recording.tool_version.empty();
+                note(text("resource {} ({}{}):", raw(resource.id), description_of(resource),
+                          is_file ? "" : ", from " + route_text(result.use)));
                 for (const std::string& line : difference_lines(report_, resource, *result.difference)) {
                     note("  " + line);
                 }

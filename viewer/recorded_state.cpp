@@ -26,7 +26,9 @@ RecordedState::RecordedState(const ArchiveReader& archive, const Launch& launch,
 ByteView RecordedState::view(std::uint64_t chunk, Buffer& buffer) const {
     const ChunkId chunk_id = id(chunk);
     if (is_lean_ && !is_constant(chunk_id) && !archive_.has_chunk(chunk_id)) {
-        fail("This lean archive holds only digests of these bytes. d4r-archive expand regenerates them.");
+        fail(
+            "This lean archive holds only digests of these bytes. d4r-view --regenerate or d4r-archive expand computes "
+            "them.");
     }
     const MutableByteView bytes = MutableByteView(buffer).first(chunk_size(size_, chunk));
     archive_.read_chunk(chunk_id, bytes);

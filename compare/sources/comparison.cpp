@@ -14,7 +14,7 @@ namespace {
 
 std::string layout_text(const LoadedResource& loaded) {
     const Resource& resource = loaded.resource;
-    return !loaded.array_shape.empty()            ? loaded.array_shape
+    return !loaded.array_type.empty()             ? text("{}[{}]", loaded.array_type, loaded.array_extents)
            : resource.kind == ResourceKind::array ? resource.shape.name()
                                                   : counted(resource.size, "byte");
 }
@@ -23,13 +23,16 @@ std::string layout_text(const LoadedResource& loaded) {
 bool differ_in_format_alone(const LoadedResource& one, const LoadedResource& other) {
     const auto layout = [](const Resource& resource) {
         const ImageShape& shape = resource.shape;
-        return std::tuple(resource.kind, shape.width, shape.height, shape.depth, shape.texel.channels);
+        return std::tuple(resource.kind, shape.width, shape.height, shape.depth, shape.level_count(),
+                          shape.texel.channels);
     };
     const auto fits_floats = [](const TexelFormat& texel) {
         return texel.format != ChannelFormat::unsigned32 && texel.format != ChannelFormat::signed32;
     };
-    return one.resource.kind == ResourceKind::array && layout(one.resource) == layout(other.resource) &&
-           fits_floats(one.resource.shape.texel) && fits_floats(other.resource.shape.texel);
+    const bool are_arrays = !one.array_type.empty() && !other.array_type.empty();
+    return one.resource.kind == ResourceKind::array && (!are_arrays || one.array_extents == other.array_extents) &&
+           layout(one.resource) == layout(other.resource) && fits_floats(one.resource.shape.texel) &&
+           fits_floats(other.resource.shape.texel);
 }
 
 LoadedResource as_floats(LoadedResource loaded) {
@@ -131,21 +134,24 @@ private:
         counted_bytes_ = 0;
         bool has_output = false;
         for (const auto [own, partner] : pair_resources(reference, other)) {
-            const LoadedResource& known = own != nullptr ? *own : *partner;
-            const std::string title = text("resource {} ({}, from {})", raw(known.resource.id),
-                                           description_of(known.resource), route_text(known.use));
+            const bool is_own = own != nullptr && (own->after || partner == nullptr || !partner->after);
+            const LoadedResource& known = is_own ? *own : *partner;
+            const std::string title = text("resource {} ({}{})", raw(known.resource.id), description_of(known.resource),
+                                           other_.archive() == nullptr ? "" : ", from " + route_text(known.use));
             const bool may_be_output = !known.before || known.use.before != known.use.after;
             has_output = has_output || may_be_output;
-            if (own == nullptr || partner == nullptr) {
-                const std::string line =
-                    text("{} is only in {}", title, own != nullptr ? reference_.name : other_.name);
+            const bool is_alone = own == nullptr || partner == nullptr;
+            // A file that is cut short is a size that does not match, however flawed the launch may be.
+            if (is_alone || (own->after == nullptr) != (partner->after == nullptr)) {
+                const std::string line = text("{} {} only in {}", title, is_alone ? "is" : "has a result",
+                                              is_own ? reference_.name : other_.name);
                 if (may_be_output && !options_.gates.allow_unpaired) {
                     add_message(result, line + "; --allow-unpaired leaves it out");
                     result.verdict = LaunchVerdict::different;
                 } else {
                     result.ignored.push_back(line);
                 }
-            } else if (!own->after || !partner->after) {
+            } else if (!own->after) {
                 result.ignored.push_back(title + ", which has no result");
             } else if (are_alike(*own, *partner)) {
                 compare_resource(*own, *partner, result);
@@ -292,12 +298,21 @@ Report empty_comparison(const std::string& reference, const std::string& other, 
 Report compare_sources(const Source& reference, const Source& other, const ComparisonOptions& options) {
     Report report = empty_comparison(reference.name, other.name, options);
     report.recording = other.provenance;
-    report.reference_driver = reference.provenance.driver_kind;
+    // That of imported dumps is a guess, which only a replay needs.
+    const bool is_imported = std::ranges::any_of(reference.provenance.settings,
+                                                 [](const auto& setting) { return setting.first == "source lacks"; });
+    const bool is_guessed = is_imported && reference.provenance.driver_kind == DriverKind::zluda;
+    report.reference_driver = is_guessed ? DriverKind::other : reference.provenance.driver_kind;
     report.recorded_launches = reference.launches.size();
     for (const Source* source : {&reference, &other}) {
         for (const std::string& gap : source->gaps) {
             report.gaps.push_back(text("{}: {}", source->name, gap));
         }
+        report.warnings.insert(report.warnings.end(), source->warnings.begin(), source->warnings.end());
+    }
+    if (std::error_code ignored;
+        options.frame_offset == 0 && std::filesystem::equivalent(reference.name, other.name, ignored)) {
+        report.warnings.emplace_back("Both paths lead to the same place, so this shows nothing.");
     }
     try {
         Comparison(reference, other, options, report).run();

@@ -184,8 +184,9 @@ std::vector<ResourcePair> pair_resources(const LoadedLaunch& reference, const Lo
 bool are_alike(const LoadedResource& reference, const LoadedResource& other) {
     const Resource& own = reference.resource;
     const bool is_image = own.kind == ResourceKind::array;
+    const bool are_arrays = !reference.array_type.empty() && !other.array_type.empty();
     if (own.size != other.resource.size || is_image != (other.resource.kind == ResourceKind::array) ||
-        (!reference.array_shape.empty() && !other.array_shape.empty() && reference.array_shape != other.array_shape)) {
+        (are_arrays && (reference.array_type != other.array_type || reference.array_extents != other.array_extents))) {
         return false;
     }
     // Textures read plain unsigned channels as normalised ones, and files do not tell the two apart.

@@ -110,74 +110,109 @@ LoadedResource loaded_picture(Picture picture, std::size_t position) {
 }
 
 // An array is an image if it has the shape of one, and a type that an image can hold without rounding.
-LoadedResource loaded_array(NpyArray array) {
-    const std::vector<std::uint64_t> shape = array.shape;
+LoadedResource loaded_array(NpyArray array, const FileHints& hints, std::size_t position) {
+    const std::vector<std::uint64_t>& shape = array.shape;
     const bool has_image_shape = shape.size() == 2 || (shape.size() == 3 && shape[2] <= 4);
     const bool has_image_type =
         (array.type.kind == 'f' && array.type.bytes <= 4) || (array.type.kind == 'u' && array.type.bytes <= 2);
-    if (has_image_shape && has_image_type) {
-        return loaded_picture(picture_of(std::move(array)), 0);
-    }
+    const bool is_image = has_image_shape && has_image_type && !hints.has_types;
     const std::string type = text("{}{}", array.type.kind == 'b' ? 'u' : array.type.kind, 8 * array.type.bytes);
-    LoadedResource loaded = loaded_bytes(std::move(array.data), 0);
-    loaded.type = element_type_named(type);
     std::string extents;
     for (const std::uint64_t extent : shape) {
         extents += text("{}{}", extents.empty() ? "" : ", ", extent);
     }
-    loaded.array_shape = text("{}[{}]", type, extents);
+    extents += is_image && shape.size() == 2 ? ", 1" : "";
+    LoadedResource loaded = is_image ? loaded_picture(picture_of(std::move(array)), position)
+                                     : loaded_bytes(std::move(array.data), position);
+    loaded.type = is_image ? std::nullopt : element_type_named(type);
+    loaded.array_type = type;
+    loaded.array_extents = extents;
     return loaded;
+}
+
+LoadedLaunch launch_of_array(const std::filesystem::path& path, const FileHints& hints, std::size_t position) {
+    const Bytes file = read_file(path);
+    try {
+        NpyArray array = decode_npy(file);
+        if (array.data.empty()) {
+            fail("it is empty");
+        }
+        return {{}, {loaded_array(std::move(array), hints, position)}};
+    } catch (const Error& error) {
+        fail("{}: {}", path.string(), error.what());
+    }
+}
+
+LoadedLaunch launch_of_picture(Picture picture, std::size_t position) {
+    LoadedLaunch launch;
+    if (!picture.loss.empty()) {
+        launch.flaws.push_back({FlawKind::incomplete, picture.loss});
+    }
+    launch.resources.push_back(loaded_picture(std::move(picture), position));
+    return launch;
 }
 
 class FileSource : public Source {
 public:
-    FileSource(const std::filesystem::path& path, const RawLayout& layout) {
+    FileSource(const std::filesystem::path& path, const FileHints& hints) {
         launches.push_back({1, 1, path.filename().string()});
         const std::string extension = path.extension().string();
+        const RawLayout& layout = hints.layout;
         const bool is_raw_image =
             layout.width != 0 || layout.texel || (!extension.empty() && texel_format_named(extension.substr(1)));
         const PictureFile kind = picture_file_of(path);
         if (kind == PictureFile::npy) {
-            const Bytes file = read_file(path);
-            try {
-                loaded_ = loaded_array(decode_npy(file));
-            } catch (const Error& error) {
-                fail("{}: {}", path.string(), error.what());
-            }
+            loaded_ = launch_of_array(path, hints, 0);
         } else if (kind != PictureFile::raw || is_raw_image) {
-            loaded_ = loaded_picture(read_picture(path, layout), 0);
+            loaded_ = launch_of_picture(read_picture(path, layout), 0);
         } else {
-            loaded_ = loaded_bytes(read_file(path), 0);
+            loaded_.resources.push_back(loaded_bytes(read_file(path), 0));
         }
-        if (loaded_.resource.size == 0) {
+        if (loaded_.resources.front().resource.size == 0) {
             fail("{} is empty", path.string());
         }
     }
 
-    LoadedLaunch load(std::size_t /*position*/) const override { return {{}, {loaded_}}; }
+    LoadedLaunch load(std::size_t /*position*/) const override { return loaded_; }
 
 private:
-    LoadedResource loaded_;
+    LoadedLaunch loaded_;
 };
+
+std::string not_compared(const std::vector<std::filesystem::path>& paths) {
+    constexpr std::size_t most_named = 3;
+    std::string names;
+    for (const std::filesystem::path& path : std::span(paths).first(std::min(paths.size(), most_named))) {
+        names += (names.empty() ? "" : ", ") + path.string();
+    }
+    return text("Only frames are compared, so not {}{}.", names,
+                paths.size() > most_named ? text(" and {} more", paths.size() - most_named) : "");
+}
 
 // Its kernels are named as in an archive that was imported from it.
 class FrameSource : public Source {
 public:
-    FrameSource(std::vector<dumps::FrameFile> frames, const RawLayout& layout)
-        : frames_(std::move(frames)), layout_(layout) {
+    FrameSource(dumps::FrameFolder folder, const FileHints& hints) : frames_(std::move(folder.files)), hints_(hints) {
         for (const dumps::FrameFile& frame : frames_) {
             launches.push_back({launches.size() + 1, frame.frame, "frame:" + frame.series});
             files.push_back(frame.path);
         }
+        folder.others.insert(folder.others.end(), folder.parameters.begin(), folder.parameters.end());
+        if (!folder.others.empty()) {
+            warnings.push_back(not_compared(folder.others));
+        }
     }
 
     LoadedLaunch load(std::size_t position) const override {
-        return {{}, {loaded_picture(dumps::read_frame(frames_.at(position), layout_), position)}};
+        const dumps::FrameFile& frame = frames_.at(position);
+        return picture_file_of(frame.path) == PictureFile::npy
+                   ? launch_of_array(frame.path, hints_, position)
+                   : launch_of_picture(dumps::read_frame(frame, hints_.layout), position);
     }
 
 private:
     std::vector<dumps::FrameFile> frames_;
-    RawLayout layout_;
+    FileHints hints_;
 };
 
 std::unique_ptr<Source> imported_source(const std::filesystem::path& path, const RawLayout& layout,
@@ -192,17 +227,17 @@ std::unique_ptr<Source> imported_source(const std::filesystem::path& path, const
     return archive_source(std::make_shared<ArchiveReader>(request.output), path.string());
 }
 
-std::unique_ptr<Source> unnamed_source(const std::filesystem::path& path, const RawLayout& layout,
+std::unique_ptr<Source> unnamed_source(const std::filesystem::path& path, const FileHints& hints,
                                        const ProgressCallback& progress) {
     std::error_code problem;
     const bool exists = std::filesystem::exists(path, problem);
     if (exists && !std::filesystem::is_directory(path, problem)) {
-        return std::make_unique<FileSource>(path, layout);
+        return std::make_unique<FileSource>(path, hints);
     }
     if (exists) {
         if (const dumps::DumpedCapture dumped = dumps::find_launch_dumps({path});
             !dumped.launches.empty() || !dumped.problems.empty()) {
-            return imported_source(path, layout, progress);
+            return imported_source(path, hints.layout, progress);
         }
     }
     const std::filesystem::path folder = path.has_parent_path() ? path.parent_path() : ".";
@@ -210,10 +245,13 @@ std::unique_ptr<Source> unnamed_source(const std::filesystem::path& path, const 
     if (exists || std::filesystem::is_directory(folder, problem)) {
         frames = dumps::find_frames(path);
     }
+    if (frames.files.empty() && std::filesystem::is_directory(path / "frames", problem)) {
+        frames = dumps::find_frames(path / "frames");
+    }
     if (frames.files.empty()) {
         fail("{}: {}", path.string(), exists ? "it holds neither d4r's dumps nor frames" : "no such file or folder");
     }
-    return std::make_unique<FrameSource>(std::move(frames.files), layout);
+    return std::make_unique<FrameSource>(std::move(frames), hints);
 }
 
 }  // namespace
@@ -234,10 +272,10 @@ std::unique_ptr<Source> archive_source(std::shared_ptr<const ArchiveReader> arch
     return source;
 }
 
-std::unique_ptr<Source> open_source(const std::filesystem::path& path, const RawLayout& layout,
+std::unique_ptr<Source> open_source(const std::filesystem::path& path, const FileHints& hints,
                                     const ProgressCallback& progress) {
     if (!is_archive(path)) {
-        std::unique_ptr<Source> source = unnamed_source(path, layout, progress);
+        std::unique_ptr<Source> source = unnamed_source(path, hints, progress);
         source->name = path.string();
         return source;
     }

@@ -22,7 +22,8 @@ struct LoadedResource {
     std::shared_ptr<const State> after;   // likewise
     // Of a file alone.
     std::optional<ElementType> type;
-    std::string array_shape;  // "f32[2, 3, 5]"
+    std::string array_type;     // "f32", if it is a .npy array
+    std::string array_extents;  // "2, 3, 5"
     bool alpha_is_padding = false;
 };
 
@@ -44,14 +45,21 @@ public:
     std::string name;
     Provenance provenance;
     std::vector<std::string> gaps;
+    std::vector<std::string> warnings;
     std::vector<ListedLaunch> launches;
     std::vector<std::string> files;  // where it is a folder of frames
 };
 
 using ProgressCallback = std::function<void(std::uint64_t done, std::uint64_t total)>;
 
+// What files do not say about themselves.
+struct FileHints {
+    RawLayout layout;
+    bool has_types = false;  // the user has named element types, which only buffers take, so no array is an image
+};
+
 // Tells by itself what the path is. Dumps are imported into a scratch archive. Throws Error with the path.
-std::unique_ptr<Source> open_source(const std::filesystem::path& path, const RawLayout& layout = {},
+std::unique_ptr<Source> open_source(const std::filesystem::path& path, const FileHints& hints = {},
                                     const ProgressCallback& progress = {});
 
 // By its first bytes or its extension.

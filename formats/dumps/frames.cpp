@@ -60,20 +60,24 @@ FrameFolder find_frames(const std::filesystem::path& place) {
     for (const std::filesystem::path& path : entries_of(folder)) {
         FrameFile file{.path = path};
         const std::string name = path.filename().string();
-        if (!std::filesystem::is_regular_file(path, ignored)) {
-            continue;
-        }
+        // A link that leads nowhere is still a frame, so that reading it fails.
         if (const auto run = harness_run(path, file); run && (whole_folder || *run == place.filename())) {
             runs.insert(*run);
             harness_files.emplace_back(*run, file);
         } else if (whole_folder && name.starts_with("frame-") && name.ends_with("-params.txt")) {
             found.parameters.push_back(path);
-        } else if (whole_folder && numbered_picture(path, file)) {
+        } else if (whole_folder && numbered_picture(path, file) && !std::filesystem::is_directory(path, ignored)) {
             found.files.push_back(file);
+        } else if (whole_folder && !name.starts_with('.')) {
+            found.others.push_back(path);
         }
     }
     // OUT repeats the last frame, and may look like a picture of its own.
     std::erase_if(found.files, [&runs](const FrameFile& file) { return runs.contains(file.path.filename().string()); });
+    for (const std::string& run : runs) {
+        std::erase(found.others, folder / run);
+        std::erase(found.others, folder / (run + ".alpha.raw"));
+    }
     for (auto& [run, file] : harness_files) {
         file.series = runs.size() == 1 ? file.series : text("{}.{}", run, file.series);
         found.files.push_back(std::move(file));

@@ -21,6 +21,7 @@ struct FrameFile {
 struct FrameFolder {
     std::vector<FrameFile> files;                   // by frame, then series; empty if there are none
     std::vector<std::filesystem::path> parameters;  // frame-NNNNNN-params.txt
+    std::vector<std::filesystem::path> others;      // whatever else the folder holds, but for the harness's copies
 };
 
 // `place` is a folder, or the harness's OUT, which stands for the OUT.frameN and OUT.alphaN beside it.

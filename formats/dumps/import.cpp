@@ -44,12 +44,14 @@ void import_frames(const std::vector<FrameFile>& files, const RawLayout& layout,
         // Nothing reads a parameter file's address, but a buffer must have one.
         Resource wanted{.address = DeviceAddress{chunk_bytes}};
         Bytes bytes;
+        std::string loss;
         if (file.series == parameters_series) {
             bytes = read_file(file.path);
         } else {
             Picture picture = read_frame(file, layout);
             wanted = {.kind = ResourceKind::array, .shape = picture.shape};
             bytes = std::move(picture.texels);
+            loss = picture.loss;
         }
         wanted.size = bytes.size();
         Resource& resource = resources[file.series];
@@ -65,6 +67,10 @@ void import_frames(const std::vector<FrameFile>& files, const RawLayout& layout,
                                     .after = target.writer.store(bytes, element_bytes_of(resource))});
         launch.flaws = {missing_input_flaw("the launches that made this frame"),
                         missing_state_flaw(resource.id, StateMoment::before, "only the finished frame was saved")};
+        if (!loss.empty()) {
+            target.add_flaw(launch, {FlawKind::incomplete, text("{}: {}", file.path.filename().string(), loss)},
+                            "a picture that fits an image: " + loss);
+        }
         target.writer.write(launch);
         target.count(launch);
     }

@@ -223,9 +223,11 @@ private:
                 return launches_.try_emplace({sequence, kernel}, DumpedLaunch{sequence, kernel}).first->second;
             };
             if (DumpedAllocation allocation{.argument = argument, .after = file}; read_shape(tail, allocation)) {
+                claim_argument(file, launch(), argument);
                 return add_result(launch(), allocation);
             }
             if (DumpedImage image{.argument = argument, .after = file}; read_shape(tail, image)) {
+                claim_argument(file, launch(), argument);
                 return add_result(launch(), image);
             }
         }
@@ -250,6 +252,15 @@ private:
                            name.number(format);
         shape.texel.format = ChannelFormat{format};
         return sound && shape.width != 0;
+    }
+
+    // Dumps of two runs in one folder, or in two that are joined. Neither file may silently stand for the other.
+    void claim_argument(const fs::path& file, const DumpedLaunch& launch, std::uint32_t argument) {
+        const auto [first, is_new] = results_.try_emplace({&launch, argument}, file);
+        if (!is_new) {
+            fail("{} is also a dump of that launch and argument; keep each run's dumps in a folder of their own",
+                 first->second.string());
+        }
     }
 
     static void add_result(DumpedLaunch& launch, DumpedAllocation result) {
@@ -279,6 +290,7 @@ private:
     std::vector<fs::path> replay_folders_;
     std::vector<fs::path> dump_files_;
     std::map<std::pair<std::uint64_t, std::string>, DumpedLaunch> launches_;
+    std::map<std::pair<const DumpedLaunch*, std::uint32_t>, fs::path> results_;
     DumpedCapture capture_;
 };
 

@@ -58,6 +58,16 @@ std::vector<int> exr_channels(const EXRHeader& header) {
     return channels.empty() ? std::vector{0} : channels;
 }
 
+std::string unread_channels(const EXRHeader& header, const std::vector<int>& channels) {
+    std::string names;
+    for (int channel = 0; channel < header.num_channels; ++channel) {
+        if (std::ranges::find(channels, channel) == channels.end()) {
+            names += text("{}{}", names.empty() ? "" : ", ", std::string_view(header.channels[channel].name));
+        }
+    }
+    return names.empty() ? names : "these channels are not read: " + names;
+}
+
 ChannelFormat exr_format(EXRHeader& header, const std::vector<int>& channels) {
     const auto count_of = [&](int type) {
         return static_cast<std::size_t>(
@@ -183,7 +193,8 @@ Picture decode_exr(ByteView file) {
     const std::int64_t height = std::max<std::int64_t>(std::int64_t{window.max_y} - window.min_y + 1, 0);
     const TexelFormat texel{exr_format(exr.header, channels),
                             static_cast<std::uint32_t>(std::bit_ceil(channels.size()))};
-    Picture picture{picture_shape(width, height, texel), {}, channels.size() == 3};
+    Picture picture{
+        picture_shape(width, height, texel), {}, channels.size() == 3, unread_channels(exr.header, channels)};
     if (LoadEXRImageFromMemory(&exr.image, &exr.header, memory, file.size(), &message) != TINYEXR_SUCCESS) {
         InitEXRImage(&exr.image);  // TinyEXR has freed it, but leaves the pointers
         fail_with_exr_message(unreadable, message);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 
 namespace d4r {
 namespace {
@@ -67,14 +68,19 @@ Bytes with_last_axis_fastest(const NpyArray& array) {
     return data;
 }
 
-void round_to_f32(NpyArray& array) {
+// Gives whether every value stayed what it was.
+bool round_to_f32(NpyArray& array) {
+    bool is_exact = true;
     const std::size_t count = array.data.size() / sizeof(double);
     for (std::size_t index = 0; index < count; ++index) {
-        write_at(array.data, index * sizeof(float),
-                 static_cast<float>(read_at<double>(array.data, index * sizeof(double))));
+        const auto wide = read_at<double>(array.data, index * sizeof(double));
+        const auto narrow = static_cast<float>(wide);
+        is_exact = is_exact && (narrow == wide || std::isnan(wide));
+        write_at(array.data, index * sizeof(float), narrow);
     }
     array.data.resize(count * sizeof(float));
     array.type.bytes = sizeof(float);
+    return is_exact;
 }
 
 // With the bits of a padding alpha.
@@ -185,13 +191,11 @@ Picture picture_of(NpyArray array) {
     if (channels < 1 || channels > 4) {
         fail("it is not an image, whose shape is (height, width) or (height, width, 1 to 4 channels)");
     }
-    if (array.type == NpyType{'f', 8}) {
-        round_to_f32(array);
-    }
+    const bool is_rounded = array.type == NpyType{'f', 8} && !round_to_f32(array);
     const auto stored = static_cast<std::uint32_t>(std::bit_ceil(channels));
     const auto [format, one] = channel_format_of(array.type, stored);
     Picture picture{picture_shape(array.shape[1], array.shape[0], {format, stored}), std::move(array.data),
-                    channels == 3};
+                    channels == 3, is_rounded ? "its 64-bit floats are rounded to 32 bits" : ""};
     if (picture.alpha_is_padding) {
         const std::size_t bytes = array.type.bytes;
         Bytes padded(picture.shape.byte_size());

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <string>
 
 #include "formats/bytes.h"
 #include "formats/image.h"
@@ -14,6 +15,8 @@ struct Picture {
     Bytes texels;      // row 0 first, channels interleaved, no padding
     // The file had three channels. The fourth is filled with the format's 1 (0 for plain integers) and means nothing.
     bool alpha_is_padding = false;
+    // What the file holds and the texels do not, if anything. Equal texels then do not make equal files.
+    std::string loss;
 };
 
 enum class PictureFile { png, exr, npy, raw };
@@ -35,7 +38,7 @@ struct RawLayout {
     void set_format(std::string_view format, std::string_view option);
 };
 
-// Throws Error with the path. Values are kept bit for bit, apart from a .npy of 64-bit floats, which is rounded.
+// Throws Error with the path. Values are kept bit for bit, unless Picture::loss says otherwise.
 Picture read_picture(const std::filesystem::path& path, const RawLayout& layout = {});
 // The extension picks the kind of file.
 void write_picture(const std::filesystem::path& path, const ImageShape& shape, ByteView texels);

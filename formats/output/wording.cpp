@@ -70,8 +70,9 @@ std::string device_text(const Provenance& provenance) {
                          : kind == DriverKind::zluda    ? "ZLUDA"
                          : kind == DriverKind::software ? "the software driver"
                                                         : "an unknown driver";
-    return text("{} (sm_{}, {}, CUDA {}.{})", printable(provenance.device_name), provenance.compute_capability, driver,
-                provenance.driver_version / 1000, provenance.driver_version % 1000 / 10);
+    const auto version = provenance.driver_version;
+    return text("{} (sm_{}, {}{})", printable(provenance.device_name), provenance.compute_capability, driver,
+                version == 0 ? "" : text(", CUDA {}.{}", version / 1000, version % 1000 / 10));
 }
 
 std::string dimensions_text(Dimensions dimensions) {

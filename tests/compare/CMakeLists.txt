@@ -1,5 +1,5 @@
-d4r_add_tests(compare_tests FOLDERS . USES d4r_comparison NEEDS d4r-compare d4r-replay d4r-capture d4r-example
-    d4r_software_driver)
+d4r_add_tests(compare_tests FOLDERS . USES d4r_comparison NEEDS d4r-archive d4r-compare d4r-replay d4r-capture
+    d4r-example d4r_software_driver)
 
 # The distribution's Python is the one that has its scikit-image and jsonschema.
 find_program(D4R_SYSTEM_PYTHON python3 HINTS /usr/bin)

@@ -1,6 +1,7 @@
 """d4r-compare on files and frame folders, with scikit-image and NumPy as the judges of its figures."""
 import os
 import pty
+import struct
 import subprocess
 import unittest
 
@@ -36,6 +37,25 @@ def stored(kind, scale=1, divisor=1, low=0):
         codes = (values if scale == 1 else np.round(values.clip(low, 1) * scale)).astype(kind)
         return codes, codes.astype(np.float64) / divisor
     return store
+
+
+def exr_of(planes):
+    """An uncompressed scanline file of half floats, as the format's specification lays it out."""
+    height, width = next(iter(planes.values())).shape
+    names = sorted(planes)
+    window = struct.pack("<4i", 0, 0, width - 1, height - 1)
+    channels = b"".join(name.encode() + struct.pack("<x4i", 1, 0, 1, 1) for name in names) + b"\0"
+    head = struct.pack("<2i", 20000630, 2)
+    for name, kind, value in (
+            ("channels", "chlist", channels), ("compression", "compression", b"\0"), ("dataWindow", "box2i", window),
+            ("displayWindow", "box2i", window), ("lineOrder", "lineOrder", b"\0"),
+            ("pixelAspectRatio", "float", struct.pack("<f", 1)), ("screenWindowCenter", "v2f", bytes(8)),
+            ("screenWindowWidth", "float", struct.pack("<f", 1))):
+        head += f"{name}\0{kind}\0".encode() + struct.pack("<i", len(value)) + value
+    rows = [b"".join(planes[name][y].astype(np.float16).tobytes() for name in names) for y in range(height)]
+    starts = len(head) + 1 + 8 * height + np.arange(height, dtype="<u8") * (8 + len(rows[0]))
+    lines = b"".join(struct.pack("<2i", y, len(row)) + row for y, row in enumerate(rows))
+    return head + b"\0" + starts.tobytes() + lines
 
 
 # The channels, how values are stored and what they then stand for, and the format's range.
@@ -152,6 +172,39 @@ class Files(CommandTest):
         np.save(self.folder / "wide.npy", scene().astype(np.float16).astype(np.float32))
         self.compare("wide.npy", "half.bin", *SIZE, "--format", "rgba16f", status=0)
 
+    def test_exr_files_and_their_other_channels(self):
+        _, expected, actual = self.write_pair(scene(), noisy(scene()))
+        planes = dict(zip("RGBA", np.moveaxis(expected, 2, 0)))
+        for name, more in ("a.exr", {}), ("near.exr", {"Z": planes["R"]}), ("far.exr", {"Z": planes["G"]}):
+            (self.folder / name).write_bytes(exr_of({**planes, **more}))
+        self.compare("a.exr", "a.rgba16f", *SIZE, status=0)
+        self.expect_metrics(self.figures("a.exr", "b.rgba16f", *SIZE), expected, actual, 1)
+        self.compare("near.exr", "far.exr", status=2)
+        self.assertIn("in far.exr: these channels are not read: Z", self.result.stdout)
+        self.compare("near.exr", "far.exr", "--allow-flawed", status=0)
+
+    def test_arrays_in_folders_keep_every_bit(self):
+        for name, error in ("a", 0), ("b", 1e-12):
+            (self.folder / name).mkdir()
+            np.save(self.folder / name / "layer1.npy", np.full((8, 8), 0.1 + error))
+            (self.folder / name / "weights.bin").write_text(name)
+            self.run_command("d4r-archive", "import", name, "-o", f"{name}.d4r", status=0)
+        report = self.compare("a", "b", status=1)
+        self.assertEqual(report["launches"][0]["resources"][0]["values"][0]["differing_values"], 64)
+        self.assertIn("Only frames are compared, so not b/weights.bin.", report["warnings"])
+        self.compare("a.d4r", "b.d4r", status=2)
+        self.assertIn("rounded to 32 bits", self.result.stdout)
+        (self.folder / "b/layer2.npy").symlink_to("nowhere")
+        self.compare("b", "b", status=2)
+
+    def test_arrays_keep_their_shapes_and_take_a_given_type(self):
+        for name, array in (("largest", np.full((8, 8), 0x7e, np.uint8)), ("nan", np.full((8, 8), 0x7f, np.uint8)),
+                            ("three", np.ones((8, 8, 3), np.float16)), ("four", np.ones((8, 8, 4), np.float32))):
+            np.save(self.folder / name, array)
+        found = self.figures("largest.npy", "nan.npy", "--type", "e4m3", "--max-ulps", 1)
+        self.assertEqual(sum(part["nan_mismatches"] for part in found["values"]), 64)
+        self.assertIn("f16[8, 8, 3]", self.compare("three.npy", "four.npy", status=1)["launches"][0]["message"])
+
     def test_no_false_pass(self):
         for name, contents in ("short", b"\0" * 8), ("long", b"\0" * 9), ("empty", b""), ("bad.png", b"x"):
             (self.folder / name).write_bytes(contents)
@@ -161,7 +214,9 @@ class Files(CommandTest):
             self.assertIn(name, self.compare(name, name, status=2)["reason"])
         self.compare("short", "short", "--kernel", "other", status=2)
         self.compare("short", "short", "--gate", "misspelt:exact", status=2)
-        self.assertIn("all zeros", self.compare("short", "short", status=0)["warnings"][0])
+        same_place, zeros = self.compare("short", "./short", status=0)["warnings"]
+        self.assertIn("same place", same_place)
+        self.assertIn("all zeros", zeros)
         self.run_command("d4r-compare", "short", "long", "--junit", "./long", status=2)
         self.assertEqual((self.folder / "long").read_bytes(), b"\0" * 9)
 
@@ -194,7 +249,18 @@ class Files(CommandTest):
         resources = self.compare("a", "b", status=1)["launches"][0]["resources"]
         self.assertEqual([(part["route_offset"], part["verdict"]) for part in resources],
                          [(0, "identical"), (24, "different")])
-        self.compare("a", "b", "--gate", "blur:min-psnr=55", status=0)
+        self.assertEqual(self.compare("a", "b", "--gate", "blur:min-psnr=55", status=0)["warnings"], [])
+        stale = self.folder / "b/launch-012-blur-arg024-surface-1x1x4-fmt16.bin"
+        stale.write_bytes(bytes(8))
+        self.assertIn("also a dump of that launch", self.compare("b", "b", status=2)["gaps"][0])
+        stale.unlink()
+        surface = next((self.folder / "b").glob("*surface*"))
+        whole = surface.read_bytes()
+        surface.write_bytes(whole[:100])
+        self.compare("a", "b", status=2)
+        self.compare("a", "b", "--allow-flawed", status=1)
+        self.assertIn("has a result only in a", self.result.stdout)
+        surface.write_bytes(whole)
         next((self.folder / "b").glob("*buffer*")).write_bytes(bytes(range(32)))
         self.compare("a", "b", "--gate", "blur:min-psnr=55", status=1)
 

@@ -5,6 +5,7 @@ import subprocess
 import tempfile
 import unittest
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 from xml.etree import ElementTree
 
 from rig import BIN, SCHEMA, SOURCE, VALIDATOR, CommandTest
@@ -40,6 +41,9 @@ class Reports(CommandTest):
         self.replay(*INEXACT, "--chained", "--type", "e4m3", "--min-psnr", 99, "--ignore", "channels=a", status=1)
         self.replay("--launch", "1-2", "--time-runs", 1, "--poison", "--repeat", 2, "--check", status=0)
         self.replay("--launch", "1-2", "--engine", "engine.json", "--baseline", "engine.json", status=0)
+        self.replay("--launch", 1, "--auto-stages", "-o", "saved.d4r", status=0)
+        probed = self.replay("--launch", 1, *INEXACT, "--auto-stages", "--reference", "saved.d4r", status=1)
+        self.assertTrue(any(stage["mismatches"] for stage in probed["launches"][0]["probes"]["stages"]))
         self.replay("--launch", 1, "absent.d4r", status=2)
         self.assertFalse(VALIDATOR.is_valid({"schema": 1, "verdict": "pass", "reason": "", "launches": [], "new": 1}))
 
@@ -88,6 +92,33 @@ class Reports(CommandTest):
                          [[str(self.archive)] * 3, ["copy.d4r"] * 3])
         joined = self.compare("--merge", *files, status=0)
         self.assertEqual([archive["counts"]["identical"] for archive in joined["archives"]], [3, 3])
+
+    def test_a_lasting_buffer_makes_a_chain(self):
+        self.run_command("d4r-archive", "extract", self.archive, "--launch", 1, "--modules", "-o", ".", status=0)
+        code = next(self.folder.glob("modules/*.ptx"))
+        for lasting, counts in (True, [2, 0]), (False, [1, 1]):
+            entry = {"match": "exposure", "file": str(code), "buffers": {"own": {"size": 4, "lasting": lasting}}}
+            (self.folder / "engine.json").write_text(json.dumps({"kernels": [entry]}))
+            files, parts = self.shards(2, "--engine", "engine.json", "--kernel", "^exposure$", "--require-native")
+            self.assertEqual([len(part["launches"]) for part in parts], counts)
+            self.compare("--merge", *files, status=0)
+
+    @unittest.skipUnless((BIN / "d4r-view").exists(), "d4r-view was not built")
+    def test_the_viewer_regenerates_lean_archives(self):
+        self.run_command("d4r-capture", "-o", "lean.d4r", "--lean", "--lean-keep", "none", "--driver", "cpu",
+                         "--frame-start", "exposure", "--", BIN / "d4r-example", "--input", "37x23", "--frames", 1,
+                         status=0)
+        texels = []
+        for words in [self.archive], ["lean.d4r", "--regenerate"], ["lean.d4r", self.archive]:
+            with subprocess.Popen([BIN / "d4r-view", *words, "--launch", "3"], cwd=self.folder, text=True,
+                                  stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
+                try:
+                    address = server.stdout.readline().strip() + "data/bytes/0/5/reference/0/4096"
+                    with build_opener(ProxyHandler({})).open(address) as answer:
+                        texels.append(answer.read())
+                finally:
+                    server.terminate()
+        self.assertEqual(texels, [texels[0]] * 3)
 
     def test_junit_has_a_case_for_each_launch(self):
         report = self.replay(*INEXACT, "--frames", 1, "--junit", "r.xml", "--markdown", "r.md", status=1)

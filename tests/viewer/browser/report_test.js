@@ -1,11 +1,11 @@
 // --html, opened from a file as a CI artifact would be.
 import assert from 'node:assert/strict';
-import {readFileSync, statSync} from 'node:fs';
+import {readFileSync, statSync, writeFileSync} from 'node:fs';
 import {join} from 'node:path';
 import {after, test} from 'node:test';
 import {inflateSync} from 'node:zlib';
 
-import {finish, fixture, needBrowser, report, run, sourceFolder, Tab} from './harness.js';
+import {finish, fixture, needBrowser, report, run, scratch, sourceFolder, Tab} from './harness.js';
 
 await needBrowser();
 after(finish);
@@ -157,6 +157,31 @@ test('a replay shows its images and its timings', async () => {
     await other.expect('.readout', /Pixel .* Reference Replay ulps/);
     await other.go('page=timings');
     await other.expect('.timings', /reconstruct 1 [\d.]+ [µm]?s/);
+});
+
+test('a replay shows stage dumps, a histogram of ulps and a baseline', async () => {
+    const engine = join(scratch, 'engine.json');
+    writeFileSync(engine, '{"kernels": [{"match": "exposure", "fallback": "untested"}]}');
+    const words = [example, '--launch', '1', '--backend', 'cpu', '--type', 'f32'];
+    const saved = join(scratch, 'saved.d4r');
+    assert.equal(run('bin/d4r-replay', ...words, '--auto-stages', '-o', saved).status, 0);
+    const inexact = ['--numerics', 'ieee', '--reference', saved, '--auto-stages'];
+    const probed = await Tab.open(report(1, 'd4r-replay', ...words, ...inexact).url);
+    await probed.go('launch=1&tab=resources');
+    await probed.expect('.histogram', /\d ulp \d/);
+    await probed.go('launch=1&tab=stages');
+    await probed.expect('.readout', /Thread \d+ .* ulps \d/);
+    const engines = ['--engine', engine, '--baseline', engine, '--time-runs', '1'];
+    const timed = await Tab.open(`${report(0, 'd4r-replay', ...words, ...engines).url}#page=timings`);
+    await timed.expect('.timings', /Baseline Speed-up exposure 1 .*×/);
+});
+
+test('a report of several archives opens on the one that fails', async () => {
+    const exact = join(sourceFolder, 'tests/hardware/recordings/pointers_and_copies.d4r');
+    const both = await Tab.open(report(1, 'd4r-replay', exact, example, '--launch', '1', '--numerics', 'ieee').url);
+    await both.expect('.launch > header', /exposure different/);
+    await both.go('archive=1');
+    await both.expect('.launch > header', /identical/);
 });
 
 test('a replay that could not be done says why', async () => {

@@ -47,6 +47,14 @@ test('a stage dump is a heat map and a matrix, and opens on its first difference
     await tab.expect('.readout', /Row 1, column 3 Reference -43 .* ulps 3/);
 });
 
+test('mip levels and pitched textures have their own rows', async () => {
+    const layouts = await Tab.open(await serve(...fixture('layouts')));
+    await layouts.go('resource=1');
+    await layouts.expect('.readout', /Pixel \(1, 2\).* 74 4a 76 4c \+2/);
+    await layouts.go('resource=2&x=3.5&y=1.5&zoom=64');
+    await layouts.expect('.readout', /Pixel \(3, 1\).* 68 44 70 46 \+2/);
+});
+
 test('a lean archive says what it lacks', async () => {
     const lean = await Tab.open(await serve(fixture('lean')[0]));
     for (const resource of [1, 2]) {
