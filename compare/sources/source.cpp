@@ -232,6 +232,10 @@ std::unique_ptr<Source> unnamed_source(const std::filesystem::path& path, const 
     std::error_code problem;
     const bool exists = std::filesystem::exists(path, problem);
     if (exists && !std::filesystem::is_directory(path, problem)) {
+        // The harness's OUT stands for the frames beside it.
+        if (std::filesystem::exists(path.string() + ".frame1", problem)) {
+            return std::make_unique<FrameSource>(dumps::find_frames(path), hints);
+        }
         return std::make_unique<FileSource>(path, hints);
     }
     if (exists) {

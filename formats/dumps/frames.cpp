@@ -5,11 +5,14 @@
 #include <set>
 
 #include "formats/dumps/scanner.h"
+#include "formats/files.h"
 
 namespace d4r::dumps {
 namespace {
 
 constexpr TexelFormat harness_alpha{ChannelFormat::float32, 1};
+
+using HarnessFiles = std::vector<std::pair<std::string, FrameFile>>;  // each with its OUT
 
 // OUT.frameN and OUT.alphaN. Gives OUT.
 std::optional<std::string> harness_run(const std::filesystem::path& path, FrameFile& file) {
@@ -48,6 +51,22 @@ bool numbered_picture(const std::filesystem::path& path, FrameFile& file) {
     return true;
 }
 
+// OUT repeats the last frame, unless a later run saved fewer frames or none. Then it is the one that matters.
+std::optional<FrameFile> unsaved_last_frame(const std::filesystem::path& out, const HarnessFiles& files) {
+    const FrameFile* last = nullptr;
+    for (const auto& [run, file] : files) {
+        if (run == out.filename() && file.series == "output" && (last == nullptr || file.frame > last->frame)) {
+            last = &file;
+        }
+    }
+    std::error_code ignored;
+    if (!std::filesystem::is_regular_file(out, ignored) ||
+        (last != nullptr && read_file(out) == read_file(last->path))) {
+        return std::nullopt;
+    }
+    return FrameFile{.frame = last == nullptr ? 1 : last->frame, .series = "last", .path = out};
+}
+
 }  // namespace
 
 FrameFolder find_frames(const std::filesystem::path& place) {
@@ -55,7 +74,7 @@ FrameFolder find_frames(const std::filesystem::path& place) {
     const bool whole_folder = std::filesystem::is_directory(place, ignored);
     const std::filesystem::path folder = whole_folder ? place : place.has_parent_path() ? place.parent_path() : ".";
     FrameFolder found;
-    std::vector<std::pair<std::string, FrameFile>> harness_files;
+    HarnessFiles harness_files;
     std::set<std::string> runs;
     for (const std::filesystem::path& path : entries_of(folder)) {
         FrameFile file{.path = path};
@@ -72,11 +91,14 @@ FrameFolder find_frames(const std::filesystem::path& place) {
             found.others.push_back(path);
         }
     }
-    // OUT repeats the last frame, and may look like a picture of its own.
+    // OUT may look like a picture of its own.
     std::erase_if(found.files, [&runs](const FrameFile& file) { return runs.contains(file.path.filename().string()); });
     for (const std::string& run : runs) {
         std::erase(found.others, folder / run);
         std::erase(found.others, folder / (run + ".alpha.raw"));
+        if (const std::optional<FrameFile> last = unsaved_last_frame(folder / run, harness_files)) {
+            harness_files.emplace_back(run, *last);
+        }
     }
     for (auto& [run, file] : harness_files) {
         file.series = runs.size() == 1 ? file.series : text("{}.{}", run, file.series);

@@ -240,6 +240,18 @@ class Files(CommandTest):
         self.assertEqual([(part["side"], part["frame"]) for part in report["unpaired"]], [("reference", 5)])
         self.compare("vulkan", "rough", *SIZE, "--min-psnr", 10, "--allow-unpaired", status=0)
 
+    def test_two_harness_runs_in_one_folder(self):
+        def save(**times):
+            for name, time in times.items():
+                scene(time=time).astype(np.float16).tofile(self.folder / name.replace("_", "."))
+        save(a_frame1=0, a_frame2=1, a=1, b_frame1=5, b_frame2=1, b=1)
+        self.assertEqual([launch["verdict"] for launch in self.compare("a", "b", *SIZE, status=1)["launches"]],
+                         ["different", "identical"])
+        save(b_frame1=0)
+        self.compare("a", "b", *SIZE, status=0)
+        save(b=7)
+        self.assertEqual(self.compare("a", "b", *SIZE, status=1)["unpaired"][0]["kernel"], "frame:last")
+
     def test_dump_folders_pair_whatever_their_numbers_and_addresses(self):
         for name, number, base, image in ("a", 7, 0x7f0000, scene()), ("b", 12, 0x9a0000, noisy(scene(), 0.001)):
             (self.folder / name).mkdir()
