@@ -44,6 +44,9 @@ class Reports(CommandTest):
         self.replay("--launch", 1, "--auto-stages", "-o", "saved.d4r", status=0)
         probed = self.replay("--launch", 1, *INEXACT, "--auto-stages", "--reference", "saved.d4r", status=1)
         self.assertTrue(any(stage["mismatches"] for stage in probed["launches"][0]["probes"]["stages"]))
+        bisected = self.report("d4r-replay", SOURCE / "tests/hardware/recordings/example.d4r", "--launch", 1, *INEXACT,
+                               "--bisect", status=1)
+        self.assertIn("lg2.approx", bisected["first_divergence"]["text"])
         self.replay("--launch", 1, "absent.d4r", status=2)
         self.assertFalse(VALIDATOR.is_valid({"schema": 1, "verdict": "pass", "reason": "", "launches": [], "new": 1}))
 

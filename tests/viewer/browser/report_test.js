@@ -176,6 +176,13 @@ test('a replay shows stage dumps, a histogram of ulps and a baseline', async () 
     await timed.expect('.timings', /Baseline Speed-up exposure 1 .*×/);
 });
 
+test('--bisect shows the PTX around the first divergence', async () => {
+    const words = [example, '--launch', '1', '--numerics', 'ieee', '--bisect'];
+    const other = await Tab.open(`${report(1, 'd4r-replay', ...words).url}#launch=1&tab=divergence`);
+    await other.expect('.listing [aria-current]', /^83 lg2\.approx/);
+    await other.expect('.page', /operand %f32 .* result %f31/);
+});
+
 test('a report of several archives opens on the one that fails', async () => {
     const exact = join(sourceFolder, 'tests/hardware/recordings/pointers_and_copies.d4r');
     const both = await Tab.open(report(1, 'd4r-replay', exact, example, '--launch', '1', '--numerics', 'ieee').url);
