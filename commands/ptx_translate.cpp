@@ -8,6 +8,7 @@
 #include "formats/files.h"
 #include "formats/names.h"
 #include "formats/output/terminal.h"
+#include "formats/words.h"
 #include "replay/engine/describe.h"
 #include "replay/engine/translated_entry.h"
 #include "replay/replay.h"
@@ -38,11 +39,6 @@ struct TranslateArguments {
     std::string numerics;
     translate::Choices choices;
 };
-
-std::string lower_case(std::string word) {
-    std::transform(word.begin(), word.end(), word.begin(), [](unsigned char c) { return std::tolower(c); });
-    return word;
-}
 
 Dimensions block_named(const std::string& word) {
     std::array<std::uint32_t, 3> sides{1, 1, 1};
@@ -76,7 +72,7 @@ std::optional<TexelFormat> texel_named(const std::string& name) {
 void add_image(const std::string& word, std::map<std::uint32_t, ImageDescription>& images) {
     std::uint32_t offset = 0;
     const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), offset);
-    std::string rest = lower_case(*end == '=' ? end + 1 : "") + ",";
+    std::string rest = words::lower_case(*end == '=' ? end + 1 : "") + ",";
     const auto next_word = [&rest] {
         std::string first = rest.substr(0, rest.find(','));
         rest.erase(0, first.size() + 1);
@@ -145,9 +141,10 @@ public:
         try {
             TranslatedEntry made = make(stem);
             const Dimensions& block = made.translation.block;
-            Node entry = Node::object({{"match", Node::of(replay::engine::literal_pattern(kernel))},
-                                       {"when", Node::of(text("block.x == {} && block.y == {} && block.z == {} && shared_bytes <= {}",
-                                                              block.x, block.y, block.z, made.dynamic_shared_bytes))}});
+            Node entry = Node::object(
+                {{"match", Node::of(replay::engine::literal_pattern(kernel))},
+                 {"when", Node::of(text("block.x == {} && block.y == {} && block.z == {} && shared_bytes <= {}",
+                                        block.x, block.y, block.z, made.dynamic_shared_bytes))}});
             std::string bindings;
             for (const Node& member : made.keys.members()) {
                 entry.set(member.key, member);

@@ -1,8 +1,8 @@
 // Reads the list of features that a shader may ask of its device.
 #include <algorithm>
-#include <cctype>
 
 #include "formats/error.h"
+#include "formats/words.h"
 #include "replay/translate/translate.h"
 
 namespace d4r::translate {
@@ -10,9 +10,8 @@ namespace d4r::translate {
 Target target_named(std::string_view list) {
     Target target{.has_warp_subgroups = false};
     while (!list.empty()) {
-        std::string name(list.substr(0, list.find_first_of(", ")));
+        const std::string name = words::lower_case(list.substr(0, list.find_first_of(", ")));
         list.remove_prefix(std::min(name.size() + 1, list.size()));
-        std::transform(name.begin(), name.end(), name.begin(), [](unsigned char c) { return std::tolower(c); });
         if (name == "matrices" || name == "mma-matrices") {
             target.matrices = name == "matrices" ? Matrices::staged : Matrices::as_fragments;
             target.has_warp_subgroups = true;

@@ -1,4 +1,4 @@
-// Compiles a translation, and adds what an older glslang cannot write: cooperative matrices, float8, and real calls.
+// Compiles a translation, and adds what an older glslang cannot write: cooperative matrices and float8.
 #include <spirv/unified1/spirv.hpp>
 
 #include <cstring>
@@ -65,10 +65,7 @@ private:
     }
 
     void note(std::uint32_t opcode, const SpirvWords& operands) {
-        if (opcode == spv::OpName &&
-            std::string_view(reinterpret_cast<const char*>(&operands[1])).starts_with("exact_mma_")) {
-            exact_products_.insert(operands[0]);
-        } else if (opcode == spv::OpTypeInt && operands[1] == 8 && operands[2] == 0) {
+        if (opcode == spv::OpTypeInt && operands[1] == 8 && operands[2] == 0) {
             byte_ = operands[0];
         } else if (opcode == spv::OpTypeVector && operands[1] == byte_ && operands[2] == 2) {
             byte_pair_ = operands[0];
@@ -95,8 +92,6 @@ private:
         } else if (opcode == spv::OpExtInstImport && has_float8_) {
             add_extension("SPV_EXT_float8");
             add(opcode, operands);
-        } else if (opcode == spv::OpFunction && exact_products_.contains(operands[1])) {
-            add(opcode, {operands[0], operands[1], spv::FunctionControlDontInlineMask, operands[3]});
         } else if (opcode == spv::OpTypeCooperativeMatrixNV) {
             const std::uint32_t use = small_constants_.at(constants_[operands[2]] - 1);
             add(matrix_type_opcode,
@@ -135,7 +130,6 @@ private:
     SpirvWords result_;
     std::map<std::uint32_t, std::uint32_t> constants_;
     std::array<std::uint32_t, 4> small_constants_{};
-    std::set<std::uint32_t> exact_products_;  // Hundreds of copies would take a driver minutes to compile.
     std::uint32_t byte_ = 0;
     std::uint32_t byte_pair_ = 0;
     std::set<std::uint32_t> byte_pairs_;  // values of that type
@@ -147,7 +141,7 @@ private:
 
 Bytes compile(const Translation& translation) {
     const Bytes image = replay::compile_glsl_text("the translated shader", translation.glsl, {{"D4R_RENUMBERS", "1"}});
-    return Renumberer(image).run();
+    return translation.glsl.find("D4R_RENUMBERS") == std::string::npos ? image : Renumberer(image).run();
 }
 
 }  // namespace d4r::translate

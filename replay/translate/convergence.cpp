@@ -194,12 +194,20 @@ bool fits_device_synchronisation(const ptx::Function& kernel, const Request& req
     if (std::none_of(kernel.instructions.begin(), kernel.instructions.end(), waits)) {
         return true;
     }
+    // Drivers write out every call, and NVIDIA's takes 18 s for 96 exact products. In turns there is one copy.
+    constexpr std::ptrdiff_t most_exact_products = 80;
+    const bool has_exact_products = !request.relaxed.matrices || request.target.matrices == Matrices::none;
+    if (request.has_recorded_addresses && has_exact_products &&
+        std::ranges::count(kernel.instructions, ptx::Opcode::mma, &ptx::Instruction::opcode) > most_exact_products) {
+        return false;
+    }
     const Divergence divergence(kernel);
     const bool has_warps = request.target.has_warp_subgroups && request.block.volume() % 32 == 0;
     for (std::uint32_t index = 0; index < kernel.instructions.size(); ++index) {
         const ptx::Instruction& instruction = kernel.instructions[index];
         const bool is_partial = divergence.is_partial(index);
-        if (is_block_barrier(instruction) && (is_partial || instruction.operands.size() != 1 || !instruction.operands[0].is_immediate())) {
+        if (is_block_barrier(instruction) &&
+            (is_partial || instruction.operands.size() != 1 || !instruction.operands[0].is_immediate())) {
             return false;
         }
         const bool pairs_by_guard = is_partial && instruction.is_guarded() && instruction.family != ptx::Family::matrix;

@@ -2,9 +2,9 @@
 #include "replay/relaxations.h"
 
 #include <algorithm>
-#include <cctype>
 
 #include "formats/error.h"
+#include "formats/words.h"
 
 namespace d4r::replay {
 namespace {
@@ -30,8 +30,7 @@ Relaxations relaxations_named(std::string_view list) {
     while (!list.empty()) {
         const std::string_view item = list.substr(0, list.find_first_of(", "));
         list.remove_prefix(std::min(item.size() + 1, list.size()));
-        std::string wanted(item.substr(item.starts_with('-') ? 1 : 0));
-        std::transform(wanted.begin(), wanted.end(), wanted.begin(), [](unsigned char c) { return std::tolower(c); });
+        const std::string wanted = words::lower_case(item.substr(item.starts_with('-') ? 1 : 0));
         bool is_known = item.empty();
         for (const auto& [name, member] : relaxation_switches) {
             if (wanted == name || wanted == "all") {

@@ -112,8 +112,6 @@ void write_product(Writer& writer) {
         !writer.is_scheduled) {
         body = text("multiply_add_{}_{}(a, b, c)", ptx::name_of(product.a), ptx::name_of(product.d));
         writer.has_device_matrices = true;
-    } else {
-        call.function.insert(0, "exact_");
     }
     writer.library.add(
         text("uvec4 {}(const uvec4 a, const uvec2 b, const uvec4 c) {{\n    return {};\n}}", call.function, body));

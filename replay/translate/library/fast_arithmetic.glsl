@@ -138,3 +138,12 @@ uint whole_f32(const uint a, const uint rounding) {
     const float value = as_f32(a);
     return floatBitsToUint(float[](roundEven(value), trunc(value), floor(value), ceil(value))[rounding]);
 }
+
+// What a formatted store makes of an f32. An f16 subnormal is rounded, where it should be cut.
+#define cut_to_f16(value) f16_from_f32(floatBitsToUint(clamp(as_f32((value) & 0xffffe000u), -65504.0, 65504.0)))
+
+uint to_normalised(const uint value, const int bits, const bool keeps_sign) {
+    const int cut = int(clamp(keeps_sign ? abs(as_f32(value)) : as_f32(value), 0.0, 1.0) * float(16 << bits));
+    const int scaled = (cut + 7 - (cut >> bits)) >> 4;
+    return uint(choose(keeps_sign && value >= SIGN, -scaled, scaled));
+}

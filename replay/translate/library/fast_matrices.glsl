@@ -1,4 +1,4 @@
-// The relaxation `matrices`: cooperative matrices of 16x8x16, on a device that keeps their elements as mma does.
+// The relaxation `matrices`: cooperative matrices of 16x8x16, on a device whose lanes hold the elements that mma's do.
 
 // An older glslang knows only NVIDIA's extension. There the scope stands for the use, and compile.cpp renumbers both.
 #ifdef GL_KHR_cooperative_matrix
@@ -21,10 +21,11 @@
 
 #define set_halves(matrix, index, word) matrix[2 * index] = unpackFloat2x16(word).x, matrix[2 * index + 1] = unpackFloat2x16(word).y
 
+// NVIDIA's driver counts a lane's elements of A row by row, and mma column by column.
 #define DECLARE_FACTORS \
     Matrix(float16_t, 16, 16, ROWS) rows; \
     Matrix(float16_t, 16, 8, COLUMNS) columns; \
-    set_halves(rows, 0, a.x), set_halves(rows, 1, a.y), set_halves(rows, 2, a.z), set_halves(rows, 3, a.w); \
+    set_halves(rows, 0, a.x), set_halves(rows, 1, a.z), set_halves(rows, 2, a.y), set_halves(rows, 3, a.w); \
     set_halves(columns, 0, b.x), set_halves(columns, 1, b.y)
 
 uvec4 multiply_add_f16_f16(const uvec4 a, const uvec2 b, const uvec4 c) {

@@ -3,6 +3,7 @@
 
 #include <cstdlib>
 #include <sstream>
+#include <thread>
 
 #include "formats/files.h"
 #include "tests/support/gpu.h"
@@ -15,6 +16,8 @@ namespace {
 using testing::AllOf;
 using testing::HasSubstr;
 using Words = std::vector<std::string>;
+
+constexpr const char* image_kernels = "exposure|adapt|prepare|features|guide|reconstruct|sharpen";
 
 class TranslationCommands : public testing::Test {
 protected:
@@ -53,9 +56,7 @@ protected:
 };
 
 TEST_F(TranslationCommands, TheExamplesImageKernelsAreExact) {
-    EXPECT_THAT(
-        replay(0, {"--backend", "vulkan", "--kernel", "exposure|adapt|prepare|features|guide|reconstruct|sharpen"}),
-        HasSubstr("replayed on vulkan"));
+    EXPECT_THAT(replay(0, {"--backend", "vulkan", "--kernel", image_kernels}), HasSubstr("replayed on vulkan"));
 }
 
 TEST_F(TranslationCommands, TheExamplesFirstEncoderIsExact) {
@@ -125,7 +126,8 @@ TEST_F(TranslationCommands, PlainPtxNeedsItsBlockAndImagesNamed) {
     translating.insert(translating.end(), {"--block", "16X16"});
     EXPECT_THAT(run(2, "bin/d4r-ptx", translating), HasSubstr("name its format, as in --image 0=rgba16f"));
     EXPECT_FALSE(std::filesystem::exists(folder / "port"));
-    translating.insert(translating.end(), {"--image", "0=RGBA16F,texels", "--image", "8=rgba8,linear", "--image", "16=rgba16f"});
+    translating.insert(translating.end(),
+                       {"--image", "0=RGBA16F,texels", "--image", "8=rgba8,linear", "--image", "16=rgba16f"});
     EXPECT_THAT(run(0, "bin/d4r-ptx", translating), AllOf(HasSubstr("texture(0)"), HasSubstr("surface(16)")));
 }
 
@@ -143,7 +145,12 @@ TEST_F(GpuTranslation, TheExampleIsExactAndFastModeIsClose) {
     if (!has_nvidia_gpu()) {
         GTEST_SKIP() << "no NVIDIA GPU";
     }
-    replay(0, {"--backend", "vulkan"});
+    // The driver takes long over each layer, so they are compiled side by side.
+    std::vector<std::jthread> runs;
+    for (const char* kernels :
+         {"encoder0", "encoder1", "encoder2", "bottleneck", "decoder1", "decoder0", image_kernels}) {
+        runs.emplace_back([this, kernels] { replay(0, {"--backend", "vulkan", "--kernel", kernels}); });
+    }
     replay(0, {"--backend", "vulkan", "--relax", "all", "--max-differing-share", "0.05"});
 }
 
