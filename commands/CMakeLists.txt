@@ -39,7 +39,8 @@ d4r_add_command(d4r-compare SOURCES compare_main.cpp lean_compare.cpp
     USES d4r_report_options d4r_comparison d4r_regeneration_options)
 
 file(GLOB ptx_sources CONFIGURE_DEPENDS ptx_*.cpp)
-d4r_add_command(d4r-ptx SOURCES ${ptx_sources} USES d4r_engine d4r_output d4r_ptx d4r_translation_options)
+d4r_add_command(d4r-ptx SOURCES ${ptx_sources}
+    USES d4r_census d4r_regeneration_options d4r_engine d4r_output d4r_ptx d4r_translation_options)
 
 if(TARGET d4r_viewer_server)
     d4r_add_command(d4r-view SOURCES view_main.cpp lean_compare.cpp

@@ -47,6 +47,7 @@ struct PtxSubcommand {
 };
 
 PtxSubcommand declare_ptx_extract(Command parent);
+PtxSubcommand declare_ptx_stats(Command parent);
 PtxSubcommand declare_ptx_splice(Command parent);
 PtxSubcommand declare_ptx_translate(Command parent);
 

@@ -104,7 +104,10 @@ NativeCode& CodeStore::code(const Entry& entry, const DispatchSpec& spec, const 
         request.include_folders.push_back(entry.locate(folder));
         key += "\nI" + request.include_folders.back().string();
     }
-    add_probe_headers(request);
+    if (!spec.is_spliced &&
+        (spec.type == FileType::cuda || spec.type == FileType::glsl || spec.type == FileType::hip)) {
+        add_probe_headers(request);
+    }
     for (const Define& define : spec.defines) {
         key += text("\nD{}={}", define.name, define.value);
     }

@@ -1,10 +1,10 @@
-// One pass over the instructions, which follows each phase's results forwards.
+// A stage for each phase's sums, for what each barrier publishes, and for the last stores.
 #include "replay/probe/auto_stages.h"
 
 #include <algorithm>
 #include <map>
-#include <set>
 
+#include "ptx/analysis/phases.h"
 #include "replay/probe/registers.h"
 
 namespace d4r::replay::probe {
@@ -43,17 +43,13 @@ public:
 
     std::vector<StageSpec> run() {
         constexpr std::size_t most_stores = 4;
-        std::set<std::uint32_t> labelled;
-        for (const ptx::Label& label : kernel_.labels) {
-            labelled.insert(label.instruction);
+        std::size_t phases = 0;
+        for (const ptx::MatrixPhase& phase : ptx::find_matrix_phases(kernel_)) {
+            add(text("phase{}", ++phases), {phase.back(), true}, sums_of(phase));
         }
         for (std::uint32_t index = 0; index < kernel_.instructions.size(); ++index) {
-            if (labelled.contains(index)) {
-                end_phase();
-            }
             take(index, kernel_.instructions[index]);
         }
-        end_phase();
         for (std::size_t store = stores_.size() - std::min(stores_.size(), most_stores); store < stores_.size();
              ++store) {
             const ptx::Operand& values = kernel_.instructions[stores_[store]].operands.back();
@@ -69,13 +65,8 @@ public:
 private:
     void take(std::uint32_t index, const ptx::Instruction& instruction) {
         const Opcode opcode = instruction.opcode;
-        if (opcode == Opcode::mma || opcode == Opcode::wmma_mma) {
-            take_product(index, instruction);
-        } else if (opcode == Opcode::bar || opcode == Opcode::barrier || opcode == Opcode::bar_warp_sync) {
-            end_phase();
+        if (ptx::is_thread_barrier(instruction)) {
             add(text("barrier{}", ++barriers_), {index, true}, std::exchange(shared_, {}));
-        } else if (instruction.family == ptx::Family::control) {
-            end_phase();
         } else if (opcode == Opcode::stmatrix || (opcode == Opcode::st && instruction.space() == ptx::Space::shared)) {
             const RegisterList stored = registers_within(instruction.operands[1]);
             shared_.insert(shared_.end(), stored.begin(), stored.end());
@@ -83,40 +74,24 @@ private:
                    (opcode == Opcode::st && instruction.operands.size() == 2 &&
                     (instruction.space() == ptx::Space::global || instruction.space() == ptx::Space::generic))) {
             stores_.push_back(index);
-        } else {
-            bool is_derived = false;
-            ptx::for_each_read(instruction, [&](ptx::RegisterIndex read) { is_derived |= derived_.contains(read); });
-            if (is_derived) {
-                ptx::for_each_write(instruction, [&](ptx::RegisterIndex written) { derived_.insert(written); });
-            }
         }
     }
 
-    void take_product(std::uint32_t index, const ptx::Instruction& instruction) {
-        for (const ptx::Operand& factor : instruction.operands.subspan(1, 2)) {
-            if (std::ranges::any_of(registers_within(factor), [&](auto each) { return derived_.contains(each); })) {
-                end_phase();
-            }
+    RegisterList sums_of(const ptx::MatrixPhase& phase) const {
+        std::vector<RegisterList> sums;
+        for (const std::uint32_t index : phase) {
+            // A sum that goes on takes the place of its beginning.
+            const std::span<const ptx::Operand> operands = kernel_.instructions[index].operands;
+            const RegisterList result = registers_within(operands[0]);
+            const auto begun = std::ranges::find_if(
+                sums, [&](const RegisterList& sum) { return sum == result || sum == registers_within(operands[3]); });
+            (begun != sums.end() ? *begun : sums.emplace_back()) = result;
         }
-        // A sum that goes on takes the place of its beginning.
-        const RegisterList result = registers_within(instruction.operands[0]);
-        const auto begun = std::ranges::find_if(sums_, [&](const RegisterList& sum) {
-            return sum == result || sum == registers_within(instruction.operands[3]);
-        });
-        (begun != sums_.end() ? *begun : sums_.emplace_back()) = result;
-        derived_.insert(result.begin(), result.end());
-        last_product_ = index;
-    }
-
-    void end_phase() {
         RegisterList registers;
-        for (const RegisterList& sum : std::exchange(sums_, {})) {
+        for (const RegisterList& sum : sums) {
             registers.insert(registers.end(), sum.begin(), sum.end());
         }
-        if (!registers.empty()) {
-            add(text("phase{}", ++phases_), {last_product_, true}, registers);
-        }
-        derived_.clear();
+        return registers;
     }
 
     // More would crowd the kernel's own values out of a GPU's registers.
@@ -139,12 +114,8 @@ private:
     const ptx::Function& kernel_;
     std::vector<ValueType> types_;
     std::map<ptx::Place, StageSpec> stages_;
-    std::vector<RegisterList> sums_;
-    std::set<ptx::RegisterIndex> derived_;
     RegisterList shared_;
     std::vector<std::uint32_t> stores_;
-    std::uint32_t last_product_ = 0;
-    unsigned phases_ = 0;
     unsigned barriers_ = 0;
 };
 
