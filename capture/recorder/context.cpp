@@ -67,15 +67,6 @@ void RecordingContext::give_back(CUevent event) {
     spare_events_.push_back(event);
 }
 
-CUdeviceptr RecordingContext::bounce_buffer(std::uint64_t stream_number) {
-    const std::lock_guard lock(mutex_);
-    if (!bounce_buffers_.contains(stream_number)) {
-        bounce_buffers_.emplace(stream_number,
-                                std::move(device_memory_->take(bounce_bytes, 1, MemoryPool::Limit::exceeded).front()));
-    }
-    return bounce_buffers_.at(stream_number).address();
-}
-
 void RecordingContext::wait_for_readers() const {
     while (reading_token_.use_count() > 1) {
         std::this_thread::sleep_for(std::chrono::microseconds(100));

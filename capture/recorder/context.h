@@ -38,11 +38,8 @@ public:
     MemoryPool& device_memory() const { return *device_memory_; }
     Trackers& trackers() const { return *trackers_; }
 
-    // These throw DriverError.
+    // Throws DriverError.
     CUevent take_event();
-    CUdeviceptr bounce_buffer(std::uint64_t stream_number);
-    static constexpr std::uint64_t bounce_bytes = 2 << 20;
-
     void give_back(CUevent event);
     // Whether the address is in memory of the recorder's.
     bool owns(CUdeviceptr address) const { return staging_->owns(address) || device_memory_->owns(address); }
@@ -75,7 +72,6 @@ private:
 
     std::mutex mutex_;
     std::vector<CUevent> spare_events_;
-    std::map<std::uint64_t, PoolBlock> bounce_buffers_;
 };
 
 // While a thread captures a graph in the default mode, a query or an allocation on any thread ruins the graph, unless

@@ -44,19 +44,17 @@ void copy_synchronously(const CUDA_MEMCPY2D& copy, const Stream& stream,
 
 }  // namespace
 
-void copy_buffer_to_host(CUdeviceptr source, ResourceKind kind, MutableByteView staging, const Stream& stream) {
+void copy_buffer_to_host(CUdeviceptr source, const PoolBlock* bounce, MutableByteView staging, const Stream& stream) {
     const Driver& driver = stream.context->driver();
     const Stopwatch stopwatch(Cost::queueing_copies);
-    if (kind != ResourceKind::host_memory) {
+    if (bounce == nullptr) {
         D4R_CHECK(driver, cuMemcpyDtoHAsync_v2, staging.data(), source, staging.size(), stream.handle);
         return;
     }
-    // The driver makes a copy from host memory to host memory on the calling thread, after waiting for the stream.
-    const CUdeviceptr bounce = stream.context->bounce_buffer(stream.number);
-    for (std::uint64_t offset = 0; offset < staging.size(); offset += RecordingContext::bounce_bytes) {
-        const std::uint64_t size = std::min(staging.size() - offset, RecordingContext::bounce_bytes);
-        D4R_CHECK(driver, cuMemcpyDtoDAsync_v2, bounce, source + offset, size, stream.handle);
-        D4R_CHECK(driver, cuMemcpyDtoHAsync_v2, staging.data() + offset, bounce, size, stream.handle);
+    for (std::uint64_t offset = 0; offset < staging.size(); offset += bounce->size()) {
+        const std::uint64_t size = std::min(staging.size() - offset, bounce->size());
+        D4R_CHECK(driver, cuMemcpyDtoDAsync_v2, bounce->address(), source + offset, size, stream.handle);
+        D4R_CHECK(driver, cuMemcpyDtoHAsync_v2, staging.data() + offset, bounce->address(), size, stream.handle);
     }
 }
 

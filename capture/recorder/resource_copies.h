@@ -6,8 +6,9 @@
 
 namespace d4r::capture {
 
-// `source` is in a resource of this kind.
-void copy_buffer_to_host(CUdeviceptr source, ResourceKind kind, MutableByteView staging, const Stream& stream);
+// A source in host memory needs `bounce`, device memory to pass through: the driver makes a copy from host to host on
+// the calling thread, after waiting for the stream. For any other it is null.
+void copy_buffer_to_host(CUdeviceptr source, const PoolBlock* bounce, MutableByteView staging, const Stream& stream);
 
 // `destination` is in pinned or in device memory. `stream_has_caught_up` is asked only on drivers that cannot copy
 // arrays asynchronously.

@@ -12,6 +12,7 @@ namespace d4r::capture {
 namespace {
 
 constexpr std::uint64_t largest_copied_piece = 4 << 20;
+constexpr std::uint64_t bounce_bytes = 2 << 20;
 constexpr std::uint64_t largest_scanned_piece = 64 << 20;
 // A piece that sends only digests needs no slots, so only the kernel's 32-bit offsets limit it.
 constexpr std::uint64_t largest_digested_piece = 1 << 30;
@@ -223,8 +224,9 @@ void SnapshotQueue::copy(const Request& request) {
 void SnapshotQueue::copy_piece(const Request& request, std::uint64_t offset, std::uint64_t size, CUdeviceptr source) {
     const std::uint64_t lead = std::min(offset, lead_bytes);
     std::vector<PoolBlock> staging = take_staging(lead + size);
-    copy_buffer_to_host(source - lead, request.pair.resource->record.kind, staging.front().bytes().first(lead + size),
-                        pending_.stream);
+    const bool is_in_host_memory = request.pair.resource->record.kind == ResourceKind::host_memory;
+    copy_buffer_to_host(source - lead, is_in_host_memory ? &bounce_buffer() : nullptr,
+                        staging.front().bytes().first(lead + size), pending_.stream);
     add_piece(request, offset, size, std::move(staging)).lead = lead;
 }
 
@@ -258,20 +260,36 @@ bool SnapshotQueue::is_readable_in_place(const LiveResource& resource, Tracker& 
     return *tracker.is_readable_in_place;
 }
 
-bool SnapshotQueue::prepare_workspace(std::uint64_t copy_bytes) {
-    if (!workspace_) {
-        workspace_ = context_.trackers().workspace_for(pending_.activity, session_.timeline);
-        // Cleared, since memory that was a table of sums would look like it.
-        constexpr std::uint64_t produced_bytes = ScanArguments::produced_places * sizeof(ChunkId);
-        if (std::shared_ptr<PoolBlock> block;
-            pending_.launch.lean && !workspace_->produced && reserve_device_memory(block, produced_bytes)) {
-            pending_.borrowed.push_back(block);
-            if (D4R_CALL(context_.driver(), cuMemsetD8Async, block->address(), 0, produced_bytes,
-                         pending_.stream.handle) == CUDA_SUCCESS) {
-                workspace_->produced = block;
-            }
+void SnapshotQueue::take_workspace() {
+    if (workspace_) {
+        return;
+    }
+    workspace_ = context_.trackers().workspace_for(pending_.activity, session_.timeline);
+    if (!pending_.launch.lean || context_.scan_kernel() == nullptr || workspace_->produced) {
+        return;
+    }
+    // Cleared, since memory that was a table of sums would look like it.
+    constexpr std::uint64_t produced_bytes = ScanArguments::produced_places * sizeof(ChunkId);
+    if (std::shared_ptr<PoolBlock> block; reserve_device_memory(block, produced_bytes)) {
+        pending_.borrowed.push_back(block);
+        if (D4R_CALL(context_.driver(), cuMemsetD8Async, block->address(), 0, produced_bytes, pending_.stream.handle) ==
+            CUDA_SUCCESS) {
+            workspace_->produced = block;
         }
     }
+}
+
+const PoolBlock& SnapshotQueue::bounce_buffer() {
+    take_workspace();
+    if (!workspace_->bounce) {
+        std::vector<PoolBlock> taken = context_.device_memory().take(bounce_bytes, 1, MemoryPool::Limit::exceeded);
+        workspace_->bounce = std::make_shared<PoolBlock>(std::move(taken.front()));
+    }
+    return *workspace_->bounce;
+}
+
+bool SnapshotQueue::prepare_workspace(std::uint64_t copy_bytes) {
+    take_workspace();
     // Rounded up, so that it grows only a few times.
     const bool has_copy = copy_bytes == 0 || (workspace_->copy && workspace_->copy->size() >= copy_bytes) ||
                           reserve_device_memory(workspace_->copy, round_up(copy_bytes, std::bit_floor(copy_bytes))) ||

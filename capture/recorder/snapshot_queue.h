@@ -37,6 +37,8 @@ private:
 
     bool may_be_written(const LiveResource& resource) const;
     bool is_readable_in_place(const LiveResource& resource, Tracker& tracker) const;
+    void take_workspace();
+    const PoolBlock& bounce_buffer();
     bool prepare_workspace(std::uint64_t copy_bytes);
     bool reserve_device_memory(std::shared_ptr<PoolBlock>& block, std::uint64_t size);
     std::vector<PoolBlock> take_staging(std::uint64_t unit_bytes, std::uint64_t count = 1);

@@ -20,12 +20,13 @@ struct Tracker {
     std::optional<bool> is_readable_in_place;
 };
 
-// The device memory that scans need, for one stream at a time.
+// The device memory that snapshots need, for one stream at a time.
 struct Workspace {
     std::shared_ptr<Activity> user;
     std::shared_ptr<PoolBlock> table;  // a ScanWorkspace
     std::shared_ptr<const Targets> targets;
-    std::shared_ptr<PoolBlock> copy;  // of what the kernel cannot read where it lies
+    std::shared_ptr<PoolBlock> copy;    // of what the kernel cannot read where it lies
+    std::shared_ptr<PoolBlock> bounce;  // for copy_buffer_to_host()
     std::shared_ptr<PoolBlock>
         produced;  // lean archives: the sums of recent outputs, so that copies of them stay unsent
 };

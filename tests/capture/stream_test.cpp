@@ -63,4 +63,11 @@ TEST_P(Capture, SnapshotsGoToThePerThreadStreamOfTheirLaunch) {
     EXPECT_EQ(run.values(run.launches().at(0).resources.at(0).before).at(0), 42U);
 }
 
+// Other processes change a real GPU's free memory.
+TEST(CaptureOfStreams, StreamsThatComeAndGoTakeNoMoreDeviceMemory) {
+    const CapturedRun run("cpu", scenario("stream_for_each_launch"));
+    EXPECT_EQ(run.result().output, "0\n");
+    run.expect_faithful(20, {"cpu"});
+}
+
 }  // namespace d4r::test

@@ -1,5 +1,6 @@
 // Scenarios for launches that wait, and for streams and threads that share memory.
 #include <atomic>
+#include <cstdio>
 #include <cstring>
 #include <thread>
 
@@ -164,6 +165,23 @@ void held_per_thread_stream() {
     print_digest(values.host, buffer_bytes);
 }
 
+// Prints how many MiB of the device's memory went after the first launch.
+void stream_for_each_launch() {
+    start();
+    CUfunction advance = load_kernel("advance");
+    const Mapped values(buffer_bytes);
+    std::vector<std::size_t> free_bytes(20);
+    for (std::size_t& left : free_bytes) {
+        CUstream stream = new_stream();
+        launch(advance, every_word, stream, values.address);
+        CHECK(cuStreamSynchronize(stream));
+        CHECK(cuStreamDestroy(stream));
+        std::size_t total = 0;
+        CHECK(cuMemGetInfo(&left, &total));
+    }
+    std::printf("%zu\n", (free_bytes.front() - free_bytes.back()) >> 20);
+}
+
 }  // namespace
 
 Scenarios stream_scenarios() {
@@ -172,6 +190,7 @@ Scenarios stream_scenarios() {
             {"never_released", never_released},
             {"shared_buffer", shared_buffer},
             {"racing", racing},
+            {"stream_for_each_launch", stream_for_each_launch},
             {"per_thread_streams", per_thread_streams},
             {"held_per_thread_stream", held_per_thread_stream}};
 }
