@@ -31,8 +31,9 @@ public:
     const Provenance& device() const { return device_; }
     // Null where changes are found on the host.
     CUfunction scan_kernel() const { return scan_kernel_; }
-    // True the first few times: a driver's compiler is not trusted with the digest until it has agreed with the host.
-    bool should_check_digest() { return digests_checked_++ < 8; }
+    // A driver's compiler is not trusted with the digest until it has agreed with the host a few times.
+    bool should_check_digest() const { return digests_agreed_ < 8; }
+    void note_agreed_digest() { ++digests_agreed_; }
 
     MemoryPool& staging() const { return *staging_; }
     MemoryPool& device_memory() const { return *device_memory_; }
@@ -61,7 +62,7 @@ private:
     CUcontext handle_;
     Provenance device_;
     CUfunction scan_kernel_ = nullptr;
-    std::atomic<std::uint64_t> digests_checked_ = 0;
+    std::atomic<std::uint64_t> digests_agreed_ = 0;
     std::shared_ptr<MemoryPool> staging_;
     std::shared_ptr<MemoryPool> device_memory_;
     std::unique_ptr<Trackers> trackers_;

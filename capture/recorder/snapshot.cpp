@@ -19,7 +19,8 @@ void harvest_copy(Piece& piece) {
     }
 }
 
-void harvest_scan(Piece& piece) {
+// Throws before it gives anything back, so a second attempt fails in the same way.
+void harvest_scan(Piece& piece, RecordingContext& context) {
     const ScanArguments& arguments = piece.arguments;
     const auto* report = reinterpret_cast<const ScanReport*>(arguments.report);
     const auto* records = reinterpret_cast<const ScanRecord*>(report + 1);
@@ -40,6 +41,13 @@ void harvest_scan(Piece& piece) {
                                 lean_hash::finish(record.sums.low, record.sums.high, size),
                                 record.is_sent != 0 ? ByteView(slots[item], size) : ByteView()});
         filled = record.is_sent != 0 ? (item + 1) * chunk_bytes : filled;
+    }
+
+    if (!piece.chunks.empty() && !piece.chunks[0].bytes.empty() && context.should_check_digest()) {
+        if (lean_digest_of(piece.chunks[0].bytes, arguments.seed) != piece.chunks[0].digest) {
+            fail("the driver computes wrong digests in the scan kernel; use --scan host");
+        }
+        context.note_agreed_digest();
     }
 
     // Neighbours are alike, and are packed together.
@@ -68,13 +76,8 @@ void Piece::harvest(RecordingContext& context) {
     if (is_harvested) {
         return;
     }
-    const bool is_scan = report.has_value();
     chunks.clear();
-    is_scan ? harvest_scan(*this) : harvest_copy(*this);
-    if (is_scan && !chunks.empty() && !chunks[0].bytes.empty() && context.should_check_digest() &&
-        lean_digest_of(chunks[0].bytes, arguments.seed) != chunks[0].digest) {
-        fail("the driver computes wrong digests in the scan kernel; use --scan host");
-    }
+    report ? harvest_scan(*this, context) : harvest_copy(*this);
     borrowed.clear();
     is_harvested = true;
 }
