@@ -24,6 +24,7 @@ void Journal::add(JournalEntry entry) {
         started_ = true;
     }
     entries_.push_back(std::move(entry));
+    ++entries_added_;
     // With entries, the thread is polling anyway, and waking it would cost the program a system call.
     if (entries_.size() == 1) {
         changed_.notify_all();
@@ -51,6 +52,11 @@ void Journal::wait_for_writing(const std::function<bool()>& is_enough) {
         }
         changed_.wait_for(lock, 200us);
     }
+}
+
+void Journal::wait_for_room() {
+    constexpr std::uint64_t most_waiting_entries = 4096;
+    wait_for_writing([this] { return entries_added_ < entries_written_ + most_waiting_entries; });
 }
 
 void Journal::finish() {

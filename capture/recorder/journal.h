@@ -35,6 +35,9 @@ public:
     void pass_on_early(PendingLaunch& pending, const std::vector<std::shared_ptr<Piece>>& pieces);
     // Waits until `is_enough`, or until all is written up to an entry that the GPU has not finished.
     void wait_for_writing(const std::function<bool()>& is_enough);
+    // Staging memory holds back only launches that send data. This does it for the others, and for transfers. The
+    // caller must hold no lock.
+    void wait_for_room();
     // Writes all that can still finish, and then the index. Later entries need another call.
     void finish();
 
@@ -61,6 +64,7 @@ private:
     std::atomic<bool> closed_ = false;
     std::atomic<std::uint64_t> finishes_asked_ = 0;
     std::atomic<std::uint64_t> finishes_done_ = 0;
+    std::atomic<std::uint64_t> entries_added_ = 0;
     std::atomic<std::uint64_t> entries_written_ = 0;
 
     // The thread's own.

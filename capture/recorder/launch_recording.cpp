@@ -83,6 +83,7 @@ public:
     LaunchRecording(Session& session, const LaunchCall& call) : session_(session), call_(call) {}
 
     void before_launch() {
+        session_.journal.wait_for_room();
         if (!enter()) {
             return;
         }

@@ -108,7 +108,7 @@ void ResourceTable::remove_buffers(DeviceAddress address, std::uint64_t size) {
     const ResourcePointer first = buffer_at(address);
     auto buffer = buffers_.lower_bound(first ? first->record.address : address);
     while (buffer != buffers_.end() && buffer->first < address + size) {
-        released_.push_back(buffer->second->record.id);
+        note_release(buffer->second->record.id);
         buffer = buffers_.erase(buffer);
         index_.reset();
     }
@@ -155,7 +155,9 @@ void ResourceTable::remove_where(const Predicate& matches) {
     };
     std::erase_if(buffers_, [&](const auto& entry) { return remove(*entry.second); });
     std::erase_if(arrays_, [&](const auto& entry) { return remove(*entry.second.resource); });
-    released_.insert(released_.end(), removed.begin(), removed.end());
+    for (const ResourceId id : removed) {
+        note_release(id);
+    }
     index_.reset();
 }
 
@@ -182,6 +184,7 @@ ArrayLevel ResourceTable::array(const void* handle) const {
 }
 
 std::shared_ptr<const ResourceIndex> ResourceTable::index(CUcontext context) {
+    last_recordable_id_ = last_id_;
     if (index_ && (index_context_ == context || objects_.empty())) {
         return index_;
     }
@@ -214,7 +217,15 @@ std::shared_ptr<const ResourceIndex> ResourceTable::index(CUcontext context) {
     return index_ = std::move(index);
 }
 
+// A program may allocate and free for hours while capture waits for a trigger.
+void ResourceTable::note_release(ResourceId resource) {
+    if (raw(resource) <= last_recordable_id_) {
+        released_.push_back(resource);
+    }
+}
+
 std::vector<ResourceId> ResourceTable::take_released() {
+    last_recordable_id_ = last_id_;
     return std::exchange(released_, {});
 }
 

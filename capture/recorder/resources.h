@@ -79,17 +79,20 @@ public:
     // Each context counts its handles from 1. Where several have the same one, it means this context's object.
     std::shared_ptr<const ResourceIndex> index(CUcontext context = nullptr);
 
-    // The resources removed since the last call.
+    // The resources removed since the last call. Those that came and went with no call of this or of index() in
+    // between are in no record, and are left out.
     std::vector<ResourceId> take_released();
 
 private:
     ResourcePointer admit(LiveResource resource);
+    void note_release(ResourceId resource);
     std::multimap<ObjectHandle, LiveObject>::iterator find_object(ObjectKind kind, ObjectHandle handle,
                                                                   CUcontext context);
     template <typename Predicate>
     void remove_where(const Predicate& matches);
 
     std::uint64_t last_id_ = 0;
+    std::uint64_t last_recordable_id_ = 0;
     std::map<DeviceAddress, ResourcePointer> buffers_;
     std::unordered_map<const void*, ArrayLevel> arrays_;
     std::multimap<ObjectHandle, LiveObject> objects_;

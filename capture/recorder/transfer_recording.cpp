@@ -65,6 +65,7 @@ CUresult run_as_activity(Session& session, StreamArgument stream_argument, const
     std::string failure;
     try {
         const GraphSafeScope graph_safe(session.driver);
+        session.journal.wait_for_room();
         std::unique_lock lock(session.mutex);
         if (const std::optional<Stream> stream = session.resolve(stream_argument)) {
             scope.emplace(session.timeline, *stream, false, description);

@@ -1,4 +1,5 @@
 // What is recorded of the memory and the images that a launch can reach.
+#include "capture/recorder/resources.h"
 #include "tests/capture/captured_run.h"
 
 namespace d4r::test {
@@ -121,6 +122,18 @@ TEST_P(Capture, RecordsVolumesMipLevelsAndBufferTexturesThroughHandlesInMemory) 
         shapes.push_back(text("{} at {}", object.description.shape.name(), object.offset));
     }
     EXPECT_THAT(shapes, testing::UnorderedElementsAre("5x4x6 r32u at 0", "8x8 r32u, 3 levels at 0", "16 r32u at 512"));
+}
+
+TEST(ResourceTable, BuffersThatComeAndGoUnrecordedLeaveNothingBehind) {
+    capture::ResourceTable table;
+    const auto allocate = [&table](std::uint64_t address) {
+        return table.add_buffer({.record = {.size = 16, .address = DeviceAddress{address}}})->record.id;
+    };
+    const ResourceId reached = allocate(0x1000);
+    table.index();
+    allocate(0x2000);
+    table.remove_buffers(DeviceAddress{0x1000}, 0x2000);
+    EXPECT_EQ(table.take_released(), std::vector<ResourceId>{reached});
 }
 
 }  // namespace d4r::test
