@@ -373,6 +373,11 @@ cpu::Numerics numerics_for(const Provenance& recording) {
             return static_cast<cpu::Numerics>(name - names.begin());
         }
     }
+    for (std::size_t index = 0; index < names.size(); ++index) {
+        if (recording.device_name == text("d4r CPU reference ({})", names[index])) {
+            return static_cast<cpu::Numerics>(index);
+        }
+    }
     const std::uint32_t capability = recording.compute_capability;
     if (recording.driver_kind == DriverKind::zluda) {
         return cpu::Numerics::ada;

@@ -60,7 +60,7 @@ struct ReplayOptions {
 // must have one thread, and must not have used a GPU. What stops the whole replay is the report's `failure`.
 compare::Report replay(const ReplayOptions& options);
 
-// The recorded device's; ada for ZLUDA, which poses as one; hopper for the software driver.
+// The recorded device's; ada for ZLUDA, which poses as one; for the software driver, those in its device's name.
 cpu::Numerics numerics_for(const Provenance& recording);
 
 // In the order of cpu::Numerics.

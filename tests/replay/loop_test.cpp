@@ -320,6 +320,8 @@ TEST(DefaultNumerics, SuitTheRecording) {
     EXPECT_EQ(chosen(DriverKind::nvidia, 120), "blackwell");
     EXPECT_EQ(chosen(DriverKind::zluda, 86), "ada");
     EXPECT_EQ(chosen(DriverKind::software, 89), "hopper");
+    const Provenance on_software{.device_name = "d4r CPU reference (ieee)", .driver_kind = DriverKind::software};
+    EXPECT_EQ(numerics_for(on_software), cpu::Numerics::ieee);
 }
 
 }  // namespace
