@@ -39,6 +39,11 @@ public:
                 "--explain traces the recorded kernels of one archive; leave out --bisect, --engine, --reference, "
                 "--chained and -o");
         }
+        for (const char* const report : {"--junit", "--markdown", "--html"}) {
+            if (!arguments.reports.path_of(report).empty()) {
+                fail("--explain writes only text or --json; leave out {}", report);
+            }
+        }
         replay::ReplayOptions options = given;
         options.archive = arguments.archives.front();
         compare::Explanation explanation;

@@ -178,6 +178,13 @@ TEST(ExplainCommand, FollowsAShuffleAndSharedMemoryBackToALoad) {
     EXPECT_THAT(shallow.output, testing::Not(HasSubstr("st.shared")));
 }
 
+TEST(ExplainCommand, AReportThatItWouldNotWriteIsRefused) {
+    const ScratchFolder folder;
+    const ProcessResult result = run_replay(recording("example"), {"--explain", "12:0", "--html", folder / "a.html"});
+    EXPECT_EQ(result.status, 2);
+    EXPECT_THAT(result.errors, HasSubstr("leave out --html"));
+}
+
 TEST(ExplainCommand, BadPlacesAreRefusedWithTheReason) {
     const ScratchFolder folder;
     record_kernel(folder / "run.d4r", reversal_ptx, "reverse", {.block = {64}});
