@@ -34,7 +34,7 @@ std::string_view cause_phrase(DivergenceCause cause) {
         case DivergenceCause::address: return "it accesses another address";
         case DivergenceCause::fusion: return "one side fuses it with a product, and the other rounds twice";
         case DivergenceCause::removed: return "the edited copy lacks it";
-        case DivergenceCause::inserted: return "it takes a value from an instruction that only the edited copy has";
+        case DivergenceCause::inserted: return "an instruction that only the edited copy has changes the value";
         case DivergenceCause::order: return "it sees another write than in the reference; a barrier may be missing";
         case DivergenceCause::fault: return "the launch ends here";
         case DivergenceCause::unknown: break;

@@ -91,6 +91,19 @@ std::vector<OperandPair> operands_of(const Counterparts& counterparts, const Nod
     return unequal(crossed) < unequal(straight) ? crossed : straight;
 }
 
+bool has_no_partner(const Counterparts& counterparts, Side side, const Node& node) {
+    return counterparts.pairing().partner(side, counterparts.site_of(side, node)) == no_index;
+}
+
+// Not if the other side has unpaired writes of its own, since then the write may only have been split or rewritten.
+bool is_lone_write(const Counterparts& counterparts, Side side, const Node& write) {
+    const Trace& other = counterparts.trace(1 - side);
+    return has_no_partner(counterparts, side, write) && std::ranges::none_of(other.accesses, [&](const Access& access) {
+               return access.writes() &&
+                      counterparts.pairing().partner(1 - side, other.events[access.event].site) == no_index;
+           });
+}
+
 class Inquest {
 public:
     explicit Inquest(const Counterparts& counterparts) : counterparts_(counterparts) {}
@@ -123,6 +136,10 @@ public:
         if (is_changed || misreads) {
             return {nodes, is_changed ? DivergenceCause::changed : DivergenceCause::operand};
         }
+        const NodePair carries = {carry_into(expected_side, *expected), carry_into(actual_side, *actual)};
+        if (is_unpaired(expected_side, carries[expected_side]) && is_unpaired(actual_side, carries[actual_side])) {
+            return examine(carries);
+        }
         const bool one_fuses = is_fused(expected_side, *expected);
         const bool other_fuses = is_fused(actual_side, *actual);
         if (const std::optional<Culprit> product = one_fuses || other_fuses ? blame_product(*expected) : std::nullopt) {
@@ -132,6 +149,9 @@ public:
             return {nodes, DivergenceCause::fusion};
         }
         const bool loads = !readings_of(counterparts_.trace(expected_side), *expected).empty();
+        if (const std::optional<Culprit> write = loads ? blame_write(nodes) : std::nullopt) {
+            return *write;
+        }
         return {nodes, loads && one.instruction->family != ptx::Family::atomic ? DivergenceCause::order
                                                                                : DivergenceCause::result};
     }
@@ -141,7 +161,21 @@ private:
         return counterparts_.trace(side).fused[counterparts_.site_of(side, node)];
     }
     bool is_unpaired(Side side, const std::optional<Node>& node) const {
-        return node && counterparts_.pairing().partner(side, counterparts_.site_of(side, *node)) == no_index;
+        return node && has_no_partner(counterparts_, side, *node);
+    }
+
+    // A changed sum of which only the carry is used has no partner, since the alignment follows registers.
+    std::optional<Node> carry_into(Side side, const Node& node) const {
+        const Trace& trace = counterparts_.trace(side);
+        const ptx::Opcode opcode = trace.site_of(node.event).instruction->opcode;
+        if (opcode != ptx::Opcode::addc && opcode != ptx::Opcode::subc && opcode != ptx::Opcode::madc) {
+            return std::nullopt;
+        }
+        std::vector<Dependency> inputs;
+        find_dependencies(trace, node, inputs);
+        const bool has_carry =
+            !inputs.empty() && trace.site_of(inputs.back().node.event).instruction->has(ptx::Modifier::cc);
+        return has_carry ? std::optional(inputs.back().node) : std::nullopt;
     }
 
     std::optional<Node> behind_unpaired_copies(Side side, std::optional<Node> node) const {
@@ -174,6 +208,30 @@ private:
         }
         if (is_unpaired(actual_side, other)) {
             return Culprit{reader, DivergenceCause::inserted, other};
+        }
+        // The copy reads the register that the missing instruction would have written.
+        const auto register_name = [&](Side side) {
+            return counterparts_.trace(side).listing->name_of(operand.inputs[side]->reg);
+        };
+        if (is_unpaired(expected_side, operand.producers[expected_side]) &&
+            !is_unpaired(actual_side, operand.producers[actual_side]) &&
+            register_name(expected_side) == register_name(actual_side)) {
+            return Culprit{{operand.producers[expected_side], std::nullopt}, DivergenceCause::removed};
+        }
+        return std::nullopt;
+    }
+
+    // A load finds other bytes if only one side has the write that it reads.
+    std::optional<Culprit> blame_write(const NodePair& load) const {
+        std::vector<Dependency> inputs;
+        for (const Side side : {actual_side, expected_side}) {
+            find_dependencies(counterparts_.trace(side), load[side].value_or(Node()), inputs);
+            for (const Dependency& input : inputs) {
+                if (input.kind == Dependency::Kind::memory && is_lone_write(counterparts_, side, input.node)) {
+                    return side == actual_side ? Culprit{load, DivergenceCause::inserted, input.node}
+                                               : Culprit{{input.node, std::nullopt}, DivergenceCause::removed};
+                }
+            }
         }
         return std::nullopt;
     }
@@ -221,6 +279,19 @@ private:
 
 Culprit culprit_behind(const Counterparts& counterparts, const NodePair& suspect) {
     return Inquest(counterparts).examine(suspect);
+}
+
+std::optional<Culprit> lone_write_to(const Counterparts& counterparts, const Location& byte) {
+    for (const Side side : {actual_side, expected_side}) {
+        const Trace& trace = counterparts.trace(side);
+        const auto last = trace.last_writes.find(byte);
+        if (last != trace.last_writes.end() && is_lone_write(counterparts, side, trace.node_of(last->second))) {
+            Culprit culprit{{}, side == actual_side ? DivergenceCause::inserted : DivergenceCause::removed};
+            culprit.nodes[side] = trace.node_of(last->second);
+            return culprit;
+        }
+    }
+    return std::nullopt;
 }
 
 void describe_instruction(const Listing& listing, SiteIndex site, compare::FirstDivergence& report) {
@@ -272,14 +343,15 @@ void describe(const Counterparts& counterparts, const Culprit& culprit, compare:
     if (expected) {
         describe_instruction(*reference.listing, reference.events[node.event].site, report);
     } else {
-        // An inserted branch: the nearest instruction before it stands for its place in the captured text.
+        // An inserted branch or write: the nearest instruction before it stands for its place in the captured text.
         SiteIndex site = replay.events[node.event].site;
         while (site > 0 && counterparts.pairing().partner(actual_side, site) == no_index) {
             --site;
         }
         const SiteIndex partner = counterparts.pairing().partner(actual_side, site);
         describe_instruction(*reference.listing, partner == no_index ? 0 : partner, report);
-        report.notes.emplace_back("Only the edited copy has the branch, after this line.");
+        report.notes.push_back(text("Only the edited copy has the {}, after this line.",
+                                    node.kind == Node::Kind::stored ? "write" : "branch"));
     }
     if (const std::optional<Node> edited = culprit.inserted ? culprit.inserted : actual;
         edited && !report.edited_file.empty()) {

@@ -14,6 +14,8 @@ struct Culprit {
 // Moves on to an instruction that feeds the suspect, if that is where the two kernels differ: one that only one side
 // has, or a product that is fused into it.
 Culprit culprit_behind(const Counterparts& counterparts, const NodePair& suspect);
+// The last write to the byte, if only one side's kernel has that instruction. No pair of values shows such a cause.
+std::optional<Culprit> lone_write_to(const Counterparts& counterparts, const Location& byte);
 
 void describe(const Counterparts& counterparts, const Culprit& culprit, compare::FirstDivergence& report);
 

@@ -103,6 +103,15 @@ public:
         return true;
     }
 
+    bool find_lone_write(compare::FirstDivergence& report) const {
+        const std::optional<Culprit> write =
+            symptom_.byte ? lone_write_to(counterparts_, *symptom_.byte) : std::nullopt;
+        if (write) {
+            describe(counterparts_, *write, report);
+        }
+        return write.has_value();
+    }
+
 private:
     struct Verdict {
         Culprit culprit;
@@ -124,7 +133,7 @@ private:
         return fork != nullptr && suspects_.follow(*fork);
     }
 
-    // Only a register can be mended, and only where no sum takes the value unrounded.
+    // Only a register can be mended: not a carry, nor a product that a sum takes unrounded.
     void try_repair(const NodePair& suspect, Verdict& verdict) {
         const auto& [expected, actual] = suspect;
         const Trace& replay = counterparts_.trace(actual_side);
@@ -137,9 +146,10 @@ private:
                       counterparts_.site_of(actual_side, *actual));
         const RunEnd end = run_tampered(model_, replay.blocks, repair);
         const ptx::Instruction& instruction = *replay.site_of(actual->event).instruction;
-        const bool may_be_bypassed = std::ranges::count(replay.fused, true) != 0 &&
-                                     (is_fusable_product(instruction) || instruction.opcode == ptx::Opcode::neg ||
-                                      instruction.opcode == ptx::Opcode::mov);
+        const bool may_be_fused = std::ranges::count(replay.fused, true) != 0 &&
+                                  (is_fusable_product(instruction) || instruction.opcode == ptx::Opcode::neg ||
+                                   instruction.opcode == ptx::Opcode::mov);
+        const bool may_be_bypassed = may_be_fused || instruction.has(ptx::Modifier::cc);
         if (symptom_.is_shown_by(expected_side, end)) {
             verdict.is_cure = true;
             verdict.leaves_differences = !may_be_bypassed && leaves_differences(end);
@@ -209,6 +219,9 @@ bool search_traces(const std::array<Model*, 2>& models, const Pairing& pairing, 
             const bool is_last = round + 1 == most_rounds || !models[actual_side]->needs_whole_grid() ||
                                  (pending.empty() && watched.size() == known);
             if (is_last) {
+                if (!is_cut_short && trial.find_lone_write(report)) {
+                    return true;
+                }
                 trial.suspects().follow_anything();
                 const bool found = trial.find_culprit(report);
                 if (found && !is_cut_short && symptom.byte && report.confirmed != true) {

@@ -119,6 +119,31 @@ TEST_F(Causes, RemovedAndInsertedInstructions) {
     EXPECT_EQ(found.edited.text, "abs.f32 %f3, %f3;");
 }
 
+TEST_F(Causes, ARegisterThatIsLeftUnwrittenNamesTheMissingInstruction) {
+    expect_cause(bisect(shared_kernel, {{"shfl.sync.bfly.b32 %f4, %f3, 5, 31, -1;", ""}}), "shfl.sync",
+                 DivergenceCause::removed);
+}
+
+TEST_F(Causes, RemovedAndInsertedStores) {
+    expect_cause(bisect(shared_kernel, {{"st.global.f32 [%out], %f5;", ""}}), "st.global", DivergenceCause::removed);
+    expect_cause(bisect(shared_kernel, {{"st.shared.f32 [%r2], %f2;", ""}}), "st.shared", DivergenceCause::removed);
+    const auto found = bisect(shared_kernel, {{"bar.sync 0;", "bar.sync 0;\nst.global.f32 [%out+8192], %f1;"}});
+    expect_cause(found, "bar.sync", DivergenceCause::inserted);
+    EXPECT_EQ(found.edited.text, "st.global.f32 [%out+8192], %f1;");
+}
+
+TEST_F(Causes, AWrongCarryNamesTheSumThatSetIt) {
+    for (const char* const use_of_sum : {"", "\nst.shared.u32 [tile], %r1;"}) {
+        const std::string body = R"(
+add.cc.u32 %r1, %index, 0xffffff80;
+addc.u32 %r2, 5, 0;
+st.global.u32 [%out], %r2;)";
+        const auto found = bisect(kernel_with(body + use_of_sum), {{"0xffffff80", "0xffffff81"}});
+        expect_cause(found, "add.cc", DivergenceCause::changed);
+        EXPECT_NE(found.confirmed, false);
+    }
+}
+
 TEST_F(Causes, AMissingBarrierShowsAtTheLoadThatComesTooEarly) {
     expect_cause(bisect(shared_kernel, {{"bar.sync 0;", ""}}), "ld.shared", DivergenceCause::order);
 }
