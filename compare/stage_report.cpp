@@ -20,12 +20,12 @@ std::string element_and_bits_text(ValueType type, std::uint64_t element) {
                                                                : value;
 }
 
-std::string outcome_text(const StageOutcome& stage, const ProbeReport& report) {
+std::string outcome_text(const StageOutcome& stage) {
     const std::string extent = text("{} in {}", counted(stage.values, "value"), counted(stage.blocks, "block"));
     switch (stage.verdict) {
         case StageVerdict::dumped: return "dumped: " + extent;
         case StageVerdict::identical: return "identical: " + extent;
-        case StageVerdict::not_emitted: return text("not compared: {} does not have it", report.replay);
+        case StageVerdict::not_emitted: return "not compared: one side does not have it";
         case StageVerdict::not_reached: return "not reached by any chosen thread";
         case StageVerdict::different: break;
     }
@@ -108,8 +108,8 @@ std::vector<std::string> probe_lines(const ProbeReport& report) {
     }
     constexpr std::size_t most_previews = 4;
     for (const StageOutcome& stage : report.stages) {
-        lines.push_back(text("  {:<{}}  {:<{}}  {}", stage.name, name_width, where(stage), place_width,
-                             outcome_text(stage, report)));
+        lines.push_back(
+            text("  {:<{}}  {:<{}}  {}", stage.name, name_width, where(stage), place_width, outcome_text(stage)));
         for (std::size_t index = 0; index < stage.preview.size() && report.stages.size() <= most_previews; ++index) {
             lines.push_back("    " + stage.preview[index]);
         }

@@ -4,10 +4,57 @@
 #include <algorithm>
 #include <set>
 
+#include "ptx/analysis/alignment.h"
 #include "replay/probe/native_stages.h"
 
 namespace d4r::replay::probe {
 namespace {
+
+// A stage's line is one of the recorded PTX, so in an edited copy the stage goes where that instruction has gone.
+class MovedLines {
+public:
+    MovedLines(const StagedLaunch& staged, const ptx::Module& copy, const ptx::Function& kernel)
+        : staged_(staged), copy_(copy), kernel_(kernel) {}
+
+    StageSpec spec_in_copy(std::size_t index) {
+        StageSpec spec = staged_.specs[index];
+        if (!ptx::line_named(spec.place) || copy_.source == staged_.module.source) {
+            return spec;
+        }
+        const ptx::ProbePoint& point = staged_.stages[index].point;
+        const ptx::Function& recorded = staged_.module.functions[point.function];
+        const ptx::Function& edited = counterpart_of(recorded);
+        const auto [known, is_new] = alignments_.try_emplace(point.function);
+        if (is_new) {
+            known->second = ptx::align(staged_.module, recorded, copy_, edited);
+        }
+        const std::uint32_t partner = known->second.edited_of.at(point.place.instruction);
+        if (partner == ptx::no_index) {
+            fail("stage {}: it lacks the instruction of line {}", spec.name, staged_.stages[index].form.line);
+        }
+        spec.place = text("{} line {}", point.place.after ? "after" : "before", edited.instructions[partner].line);
+        return spec;
+    }
+
+private:
+    const ptx::Function& counterpart_of(const ptx::Function& recorded) const {
+        if (recorded.is_kernel) {
+            return kernel_;
+        }
+        const auto found = std::ranges::find_if(copy_.functions, [&](const ptx::Function& each) {
+            return each.name == recorded.name && !each.instructions.empty();
+        });
+        if (found == copy_.functions.end()) {
+            fail("it has no function {}", recorded.name);
+        }
+        return *found;
+    }
+
+    const StagedLaunch& staged_;
+    const ptx::Module& copy_;
+    const ptx::Function& kernel_;
+    std::map<ptx::FunctionIndex, ptx::Alignment> alignments_;
+};
 
 class PtxSide : public Side {
 public:
@@ -22,11 +69,13 @@ public:
     // An edited copy has its own lines and registers, and may have lost a stage altogether.
     void place_anew(const StagedLaunch& staged) {
         const ptx::Module& module = prober_.kernel().module();
+        const ptx::Function& kernel = module.functions[prober_.kernel().kernel()];
+        MovedLines lines(staged, module, kernel);
         stages_.clear();
         for (std::size_t index = 0; index < staged.specs.size(); ++index) {
             try {
-                PlacedStage stage = place_stages(module, module.functions[prober_.kernel().kernel()],
-                                                 std::span(staged.specs).subspan(index, 1))[0];
+                const StageSpec spec = lines.spec_in_copy(index);
+                PlacedStage stage = place_stages(module, kernel, std::span(&spec, 1))[0];
                 const StageDump& recorded = staged.stages[index].form;
                 const auto bits = [](const StageRegister& each) { return layout_of(each.type).bits(); };
                 if (!std::ranges::equal(stage.form.registers, recorded.registers, {}, bits, bits)) {

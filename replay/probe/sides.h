@@ -12,6 +12,7 @@ struct StagedLaunch {
     const Excerpt* excerpt = nullptr;  // that holds it
     std::vector<StageSpec> specs;
     std::vector<PlacedStage> stages;
+    ptx::Module module;  // the recorded PTX, if there are stages
 };
 
 // What it is given must outlive it.

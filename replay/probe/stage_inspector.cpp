@@ -90,9 +90,10 @@ private:
         if (staged.specs.empty() && !options_.auto_stages) {
             return staged;
         }
-        const ptx::Module module = find_kernel_source(job.device->code_of(launch.module, {}), launch.kernel,
-                                                      inspection.setup.archive.provenance().compute_capability)
-                                       .module;
+        staged.module = find_kernel_source(job.device->code_of(launch.module, {}), launch.kernel,
+                                           inspection.setup.archive.provenance().compute_capability)
+                            .module;
+        const ptx::Module& module = staged.module;
         const ptx::Function& kernel = *module.find_kernel(launch.kernel);
         if (const std::optional<ptx::Problem> problem = ptx::first_problem(module, kernel)) {
             fail("line {}: {}", problem->line, problem->message);

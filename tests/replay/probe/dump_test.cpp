@@ -162,6 +162,17 @@ TEST_F(ProbeRig, AnEditedCopyDiffersFirstWhereItRunsFirst) {
     EXPECT_EQ(first["actual"]["value"], "5");
 }
 
+TEST_F(ProbeRig, ALineIsFoundWhereAnEditedCopyHasMovedIt) {
+    const std::string edited = with_replaced(probe_kernels(), ".func", "// One more line.\n.func");
+    const auto line_of = [](const std::string& part) { return std::to_string(line_with(probe_kernels(), part)); };
+    const nlohmann::json probes =
+        replay(0, {"--backend", "cpu", "--launch", "1", "--engine", engine("walk", "walk.ptx", edited), "--probe",
+                   line_of("add.u32 %r7, %r7, %r8"), "--probe", "before " + line_of("add.u32 %t2")});
+    ASSERT_EQ(probes["stages"].size(), 2U);
+    EXPECT_EQ(probes["stages"][0]["verdict"], "identical");
+    EXPECT_EQ(probes["stages"][1]["verdict"], "identical");
+}
+
 TEST_F(ProbeRig, AStageThatDiffersFailsALaunchWhoseOutputDoesNot) {
     const std::string edited = with_replaced(probe_kernels(), "%rs1, %f1", "%rs1, %f2");
     replay(1, {"--backend", "cpu", "--launch", "1", "--engine", engine("walk", "walk.ptx", edited), "--probe",
