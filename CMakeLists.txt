@@ -23,3 +23,5 @@ foreach(folder IN LISTS d4r_folders)
         add_subdirectory(${folder})
     endif()
 endforeach()
+
+include(Install)

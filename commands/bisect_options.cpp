@@ -34,10 +34,10 @@ public:
             return std::nullopt;
         }
         if (bisect_ || !given.engine.empty() || !given.output.empty() || !given.reference.empty() || given.chained ||
-            arguments.archives.size() > 1) {
+            given.make_inspector || arguments.archives.size() > 1) {
             fail(
                 "--explain traces the recorded kernels of one archive; leave out --bisect, --engine, --reference, "
-                "--chained and -o");
+                "--chained, probes and -o");
         }
         for (const char* const report : {"--junit", "--markdown", "--html"}) {
             if (!arguments.reports.path_of(report).empty()) {

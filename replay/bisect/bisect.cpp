@@ -132,10 +132,23 @@ private:
         } else if (symptom_.byte) {
             note("The reference does not write that byte.");
         }
-        note(evidence_.result.probes ? "No stage differs, so the fault lies after the last one that both sides emit, "
-                                       "or in a value that none holds."
-                                     : "The replacement is no copy of the PTX. Give its entry \"stages\", and emit "
-                                       "them, to find the first that differs.");
+        const auto is_compared = [](const compare::StageOutcome& stage) {
+            return stage.verdict == compare::StageVerdict::identical;
+        };
+        const std::optional<compare::ProbeReport>& probes = evidence_.result.probes;
+        if (!probes) {
+            note(
+                "The replacement is no copy of the PTX. Give its entry \"stages\", and emit them, to find the first "
+                "that differs.");
+        } else if (std::none_of(probes->stages.begin(), probes->stages.end(), is_compared)) {
+            note(
+                "No stage could be compared. Emit them in the replacement with D4R_PROBE, to find the first that "
+                "differs.");
+        } else {
+            note(
+                "No stage differs, so the fault lies after the last one that both sides emit, or in a value that none "
+                "holds.");
+        }
     }
 
     // Few launches need more than the first block that writes the byte, and finding that takes a part of one run.
