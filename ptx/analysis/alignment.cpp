@@ -24,7 +24,10 @@ public:
         const std::array whole = {graphs_[0].whole_hashes(), graphs_[1].whole_hashes()};
         const std::array near = {graphs_[0].near_hashes(deepest), graphs_[1].near_hashes(deepest)};
         const auto match_near = [&](unsigned depth, Ties ties) {
-            match_by([&](unsigned side, NodeIndex node) { return near[side][depth][node]; }, ties);
+            // A copy has too little of its own to be known by its neighbourhood.
+            match_by([&](unsigned side,
+                         NodeIndex node) { return graphs_[side].nodes[node].is_copy ? 0 : near[side][depth][node]; },
+                     ties);
         };
         const auto match_whole = [&](Ties ties) {
             match_by([&](unsigned side, NodeIndex node) { return whole[side][node]; }, ties);
@@ -174,7 +177,8 @@ private:
         for (std::size_t input = 0; input < std::min(original.inputs.size(), edited.inputs.size()); ++input) {
             const FlowGraph::Edge& one = original.inputs[input];
             const FlowGraph::Edge& other = edited.inputs[crosses && input < 2 ? 1 - input : input];
-            if (!match_if_alike(one.origin, other.origin, asked)) {
+            match_if_alike(one.origin, other.origin, asked);
+            if (asked != Likeness::shape || evidence_of(one, other) == paired) {
                 match_if_alike(one.node, other.node, asked);
             }
         }
@@ -191,13 +195,21 @@ private:
                });
     }
 
-    bool match_if_alike(NodeIndex original, NodeIndex edited, Likeness asked) {
-        if (!is_free(0, original) || !is_free(1, edited) || is_merge(0, original) != is_merge(1, edited) ||
-            !are_alike(graphs_[0].nodes[original], graphs_[1].nodes[edited], asked)) {
-            return false;
+    // Whether an edited copy feeds an instruction like the original node, and so has not taken that node's place.
+    bool feeds_its_like(NodeIndex original, NodeIndex edited) const {
+        return graphs_[1].nodes[edited].is_copy && !graphs_[0].nodes[original].is_copy &&
+               std::ranges::any_of(graphs_[1].nodes, [&](const FlowGraph::Node& reader) {
+                   return reader.shape == graphs_[0].nodes[original].shape &&
+                          std::ranges::count(reader.inputs, edited, &FlowGraph::Edge::node) != 0;
+               });
+    }
+
+    void match_if_alike(NodeIndex original, NodeIndex edited, Likeness asked) {
+        if (is_free(0, original) && is_free(1, edited) && is_merge(0, original) == is_merge(1, edited) &&
+            are_alike(graphs_[0].nodes[original], graphs_[1].nodes[edited], asked) &&
+            !feeds_its_like(original, edited)) {
+            match(original, edited);
         }
-        match(original, edited);
-        return true;
     }
 
     // Nothing reads a store or a branch, so a changed one is looked for near the partner of its neighbour.

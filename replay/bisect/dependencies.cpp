@@ -38,6 +38,8 @@ public:
         if (node_.kind == Node::Kind::value) {
             add_carry(found);
             add_other_warps(found);
+        } else if (node_.kind == Node::Kind::stored) {
+            add_rival_lanes(found);
         }
         for (const Reading& reading : readings_of(trace_, node_)) {
             for (const Source& source : trace_.sources_of(*reading.access)) {
@@ -180,6 +182,17 @@ private:
                            : instruction_.has(Modifier::bfly) ? lane ^ choice
                                                               : (lane & segment) | (choice & ~segment);
         return source <= limit ? source : lane;
+    }
+
+    // Where several lanes write one place, the bytes may be another's, which may have come there by mistake.
+    void add_rival_lanes(std::vector<Dependency>& found) const {
+        const Access& own = trace_.accesses[node_.access];
+        for (const Access& rival : trace_.accesses_of(node_.event)) {
+            if (rival.writes() && rival.lane != own.lane && rival.location == own.location) {
+                found.push_back(
+                    {trace_.node_of({trace_.index_of(rival)}, Node::Kind::placed), Dependency::Kind::address});
+            }
+        }
     }
 
     // The carry is not traced, so the sum that set it stands for it.

@@ -125,6 +125,11 @@ void Listing::add_call(SiteIndex index) {
     });
     if (callee == routines_.end()) {
         add_passing(sites_[index], caller, {}, caller, operands[0].elements);
+        if (operands[1].is_register()) {
+            const SiteInput pointer{caller.first_register + operands[1].index, Role::address, 1};
+            sites_[index].entry = static_cast<SiteIndex>(sites_.size());
+            sites_.push_back(Site{sites_[index].instruction, sites_[index].routine, {pointer}});
+        }
         return;
     }
     add_passing(sites_[index], *callee, callee->function->results, caller, operands[0].elements);
