@@ -10,6 +10,11 @@ bool steers(const Site& site) {
     return site.instruction->family == ptx::Family::control;
 }
 
+// A fault stops every thread where it stands.
+bool stops_early(const Trace& trace) {
+    return trace.is_cut_short || (!trace.events.empty() && !trace.events.back().completed);
+}
+
 }  // namespace
 
 Compared Counterparts::compare(Side side, const Node& node) const {
@@ -123,7 +128,9 @@ std::optional<Fork> Counterparts::find_fork(std::uint32_t warp, unsigned lane) c
             const bool both_end = landmarks[expected_side] == no_index && landmarks[actual_side] == no_index;
             const bool one_stops = (landmarks[expected_side] == no_index && branches[expected_side].empty()) ||
                                    (landmarks[actual_side] == no_index && branches[actual_side].empty());
-            fork.branch = both_end || one_stops ? NodePair() : blame_branch(branches);
+            const bool is_interrupted = std::ranges::any_of(
+                both_sides, [&](Side side) { return landmarks[side] == no_index && stops_early(trace(side)); });
+            fork.branch = both_end || one_stops ? NodePair() : blame_branch(branches, is_interrupted);
             return fork.branch == NodePair() ? std::nullopt : std::optional(fork);
         }
         for (const Side side : both_sides) {
@@ -136,8 +143,9 @@ std::optional<Fork> Counterparts::find_fork(std::uint32_t warp, unsigned lane) c
     }
 }
 
-// One that is decided otherwise; else one that only one side has; else one that leads elsewhere.
-NodePair Counterparts::blame_branch(const std::array<std::vector<Node>, 2>& branches) const {
+// One that is decided otherwise; else one that only one side has; else one that leads elsewhere. Where a way was
+// interrupted, nothing shows where a branch would have led.
+NodePair Counterparts::blame_branch(const std::array<std::vector<Node>, 2>& branches, bool is_interrupted) const {
     std::array<NodePair, 2> lesser;
     for (const Side side : {actual_side, expected_side}) {
         for (const Node& branch : branches[side]) {
@@ -152,6 +160,9 @@ NodePair Counterparts::blame_branch(const std::array<std::vector<Node>, 2>& bran
                 lesser[1] = compared.nodes;
             }
         }
+    }
+    if (is_interrupted) {
+        return {};
     }
     return lesser[0] != NodePair() ? lesser[0] : lesser[1];
 }

@@ -47,7 +47,7 @@ private:
     bool are_equal(const Node& expected, const Node& actual) const;
     const std::vector<EventIndex>& way_of(Side side, std::uint32_t warp) const;
     std::optional<Fork> find_fork(std::uint32_t warp, unsigned lane) const;
-    NodePair blame_branch(const std::array<std::vector<Node>, 2>& branches) const;
+    NodePair blame_branch(const std::array<std::vector<Node>, 2>& branches, bool is_interrupted) const;
 
     std::array<const Trace*, 2> traces_;
     const Pairing& pairing_;
