@@ -16,6 +16,9 @@ namespace {
 constexpr std::size_t chunks_in_job = 16;
 // Steps hold no staging memory, whose lack is what otherwise makes the program wait for a slow disk.
 constexpr std::size_t most_waiting_steps = 1024;
+// Chunks that are stored far ahead of their launches' records could take all that is left of a disk, and leave no whole
+// launch. This still gives every worker something to do.
+constexpr std::size_t most_storing_steps = 32;
 
 }  // namespace
 
@@ -138,7 +141,7 @@ Content StateWriter::content_of(Track& track) {
 
 void StateWriter::enqueue(Step step) {
     std::unique_lock lock(mutex_);
-    step_done_.wait(lock, [this] { return steps_.size() < most_waiting_steps; });
+    step_done_.wait(lock, [this] { return steps_.size() < most_waiting_steps && storing_steps_ < most_storing_steps; });
     if (failure_) {
         std::rethrow_exception(failure_);
     }
@@ -147,6 +150,7 @@ void StateWriter::enqueue(Step step) {
         jobs_.push_back({step.update, first, std::min(chunks_in_job, chunks - first)});
         ++step.update->unfinished_jobs;
     }
+    storing_steps_ += chunks != 0 ? 1 : 0;
     steps_.push_back(std::move(step));
     const bool is_next = steps_.size() == 1;
     lock.unlock();
@@ -233,6 +237,7 @@ void StateWriter::run_steps() {
             const Stopwatch stopwatch(Cost::writing_records);
             std::exchange(step.run, nullptr)();
         });
+        storing_steps_ -= steps_.front().update && !steps_.front().update->indices.empty() ? 1 : 0;
         steps_.pop_front();
         step_done_.notify_all();
     }
