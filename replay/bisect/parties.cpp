@@ -11,7 +11,8 @@ namespace {
 Party party_for(const Evidence& evidence, const Job& job) {
     Party party{job.step->backend, &job, job.work};
     const cpu::Numerics recorded = numerics_for(evidence.setup.archive.provenance());
-    party.numerics = party.is_on_cpu() ? evidence.setup.options.numerics.value_or(recorded) : recorded;
+    party.numerics =
+        job.device->capabilities().has_numerics ? evidence.setup.options.numerics.value_or(recorded) : recorded;
     party.name = party.is_on_cpu() ? cpu_name(party.numerics) : party.name;
     party.name = job.step->is_native() ? text("{} on {}", job.step->coverage.entry, party.name) : party.name;
     return party;

@@ -15,7 +15,7 @@ struct Party {
     cpu::Numerics numerics = cpu::Numerics::hopper;  // its own, or those of the device that made the recording
     std::unique_ptr<Model> model;
 
-    bool is_on_cpu() const { return job != nullptr && job->device->capabilities().has_numerics; }
+    bool is_on_cpu() const { return job != nullptr && job->step->backend == "cpu"; }
     bool is_on_gpu() const { return job != nullptr && !is_on_cpu(); }
 };
 

@@ -6,7 +6,8 @@
 set(here "${CMAKE_CURRENT_LIST_DIR}")
 if(NOT CHECK)
     find_program(GLSLANG NAMES glslang glslangValidator REQUIRED)
-    execute_process(COMMAND "${GLSLANG}" --target-env vulkan1.3 -g0 bottleneck.comp -o bottleneck.spv
+    execute_process(COMMAND "${GLSLANG}" --target-env vulkan1.3 -g0 -I../../../replay/probe/include
+        bottleneck.comp -o bottleneck.spv
         WORKING_DIRECTORY "${here}" COMMAND_ERROR_IS_FATAL ANY)
 endif()
 

@@ -44,7 +44,7 @@ std::string fatbin_of(const std::string& entries) {
 using PtxTools = PtxCommand;
 
 TEST_F(PtxTools, ExtractFindsEveryKindOfEntryInADll) {
-    const std::string gap("\x01\0\0", 3);
+    const std::string gap("\0\x01\0", 3);
     const std::string dll = "MZ" + gap +
                             fatbin_of(fatbin_entry(kernel_named("one", 80), Packing::lz4) +
                                       fatbin_entry(kernel_named("one", 89), Packing::zstd)) +

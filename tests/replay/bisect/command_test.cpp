@@ -3,7 +3,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "formats/archive/reader.h"
 #include "formats/files.h"
+#include "formats/module/image.h"
 #include "tests/replay/bisect/rig.h"
 #include "tests/support/gpu.h"
 #include "tests/support/process.h"
@@ -130,7 +132,20 @@ TEST(BisectCommand, ProbesOnTheCudaBackEndNameWhatTracesName) {
 }
 
 TEST(BisectCommand, AMultiplyAddThatPtxasFusedOtherwiseIsFoundWithoutTheGpu) {
-    const nlohmann::json found = divergence_of(recording("science_fast_math"), {"--backend", "cpu", "--launch", "8"});
+    // The recording that a GPU would have made, had ptxas fused one product more.
+    const ScratchFolder folder;
+    const ArchiveReader archive(recording("science_fast_math"));
+    std::string ptx = ptx_for(archive.read(archive.module(archive.modules().front()).image), 90).value();
+    const std::string sum = "add.ftz.f32 %f53, %f50, %f9;";
+    ptx.replace(ptx.find(sum, ptx.find(".entry _Z9ray_marchIf")), sum.size(),
+                "fma.rn.ftz.f32 %f53, %f52, 0f3DCCCCCD, %f50;");
+    write_file(folder / "fused.ptx", bytes_of(ptx));
+    write_file(folder / "engine.json", bytes_of(R"({"kernels": [{"match": ".*", "file": "fused.ptx"}]})"));
+    run_replay(recording("science_fast_math"),
+               {"--backend", "cpu", "--launch", "8", "--engine", folder / "engine.json", "-o", folder / "fused.d4r"});
+
+    const nlohmann::json found = divergence_of(folder / "fused.d4r", {"--backend", "cpu"});
+    EXPECT_EQ(found.at("line"), 1744);
     EXPECT_EQ(found.at("cause"), "fusion") << found;
     EXPECT_THAT(words_of(found.at("text")), AnyOf(StartsWith("add."), StartsWith("sub.")));
 }

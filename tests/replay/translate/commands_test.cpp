@@ -110,6 +110,11 @@ TEST_F(TranslationCommands, ProbesReadTheirRegisters) {
     EXPECT_THAT(replay(1, probing), HasSubstr("%f31"));
 }
 
+TEST_F(TranslationCommands, BisectNamesTheInstructionThatAShaderComputesOtherwise) {
+    EXPECT_THAT(replay(1, {"--backend", "vulkan", "--relax", "approximations", "--launch", "14", "--bisect"}),
+                testing::AllOf(HasSubstr("line 83: its operands agree"), HasSubstr("vulkan, through probes")));
+}
+
 TEST_F(TranslationCommands, WrittenShadersAreAnEngine) {
     const Words translating = {"translate", recording, "--kernel", "adapt|prepare", "-o", folder / "port"};
     EXPECT_THAT(run(0, "bin/d4r-ptx", translating), HasSubstr("buffer(special_functions)"));
