@@ -45,8 +45,8 @@ void declare_psnr(Command command, compare::PsnrDefinition& definition) {
                    "Which PSNR: all channels with the format's range as the peak (the default), without alpha, also "
                    "clipped to [0, 1], or with the reference's largest magnitude as the peak");
     command.option(
-        "--psnr-peak", "range|reference|X", [&definition](const std::string& peak) { compare::set_peak(definition, peak); },
-        "Another peak for that PSNR");
+        "--psnr-peak", "range|reference|X",
+        [&definition](const std::string& peak) { compare::set_peak(definition, peak); }, "Another peak for that PSNR");
     command.flag("--psnr-clip", definition.clips, "Clip floating images to between 0 and the given peak, or 1");
 }
 

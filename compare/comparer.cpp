@@ -98,7 +98,11 @@ Bytes without_ignored_texels(ByteView bytes, const Bytes& left_out, std::size_t 
 }  // namespace
 
 Comparer::Comparer(const Resource& resource, const ResourceRule& rule)
-    : definition_(rule.psnr), rectangles_(rectangles_in(resource, rule)), ignored_texels_(area_of_union(rectangles_)), ignored_channels_(ignored_channels_of(resource, rule)), ignored_(rule.ignored) {
+    : definition_(rule.psnr),
+      rectangles_(rectangles_in(resource, rule)),
+      ignored_texels_(area_of_union(rectangles_)),
+      ignored_channels_(ignored_channels_of(resource, rule)),
+      ignored_(rule.ignored) {
     ignores_any_ = !ignored_parts(resource, rule).empty();
     if (resource.kind == ResourceKind::array) {
         shape_ = resource.shape;

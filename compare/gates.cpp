@@ -206,9 +206,10 @@ void set_limit(Tolerance& tolerance, std::string_view name, std::string_view val
     } else if (name == "max-differing-share") {
         tolerance.max_differing_share = quantity(1, "a share from 0 to 1, or from 0% to 100%");
     } else if (name != "max-ulps") {
-        fail("{}: {} is not a limit; expected min-psnr, min-ssim, max-ulps, max-error, max-mean-error, "
-             "max-differing-share or exact",
-             context, name);
+        fail(
+            "{}: {} is not a limit; expected min-psnr, min-ssim, max-ulps, max-error, max-mean-error, "
+            "max-differing-share or exact",
+            context, name);
     } else if (tolerance.max_ulps = whole_number_in(value); !tolerance.max_ulps) {
         fail("{}: expected a whole number of ulps", context);
     }
@@ -273,9 +274,10 @@ GivenRule parse_type(const std::string& value) {
         }
     }
     if (!rule.type || !is_understood) {
-        fail("{}: expected one of u8 to u64, i8 to i64, e4m3, e5m2, f16, bf16, f32 and f64, and then bytes=, argument= "
-             "or resource= if it holds only there",
-             rule.given);
+        fail(
+            "{}: expected one of u8 to u64, i8 to i64, e4m3, e5m2, f16, bf16, f32 and f64, and then bytes=, argument= "
+            "or resource= if it holds only there",
+            rule.given);
     }
     if (rule.bytes && rule.bytes->offset % size_of(*rule.type) != 0) {
         fail("{}: {} values cannot start at byte {}", rule.given, name_of(*rule.type), rule.bytes->offset);

@@ -22,10 +22,10 @@ struct NumberDifference {
     double largest_error = 0;
     double largest_relative_error = 0;  // where the reference is not 0
     std::uint64_t largest_ulps = 0;
-    double peak = 0;                        // the largest finite magnitude in the reference
-    double given_peak = 0;  // if not 0, the PSNR takes this one
+    double peak = 0;                                                 // the largest finite magnitude in the reference
+    double given_peak = 0;                                           // if not 0, the PSNR takes this one
     std::array<std::uint64_t, ulp_bin_ends.size()> ulp_histogram{};  // of the values that differ
-    std::uint64_t nan_mismatches = 0;       // a NaN on one side only
+    std::uint64_t nan_mismatches = 0;                                // a NaN on one side only
     std::uint64_t infinity_mismatches = 0;  // an infinity that meets a number or the other infinity
     std::uint64_t first_offset = UINT64_MAX;
     double first_expected = 0;

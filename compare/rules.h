@@ -79,7 +79,7 @@ std::string description_of(const PsnrDefinition& definition);
 struct ResourceRule {
     std::vector<TypedRange> types;  // buffers only. Where two overlap, the one that starts later wins
     std::vector<ByteRange> ignored;
-    std::uint32_t ignored_channels = 0;  // arrays only: bit 0 for red, bit 3 for alpha
+    std::uint32_t ignored_channels = 0;         // arrays only: bit 0 for red, bit 3 for alpha
     std::vector<Rectangle> ignored_rectangles;  // arrays only
     PsnrDefinition psnr;
 

@@ -8,8 +8,9 @@ namespace {
 Difference compare_chunk(std::uint64_t index, const States& states, const Comparer& comparer, bool inherits) {
     std::array<State::Buffer, 4> buffers;
     if (!states.knows_before) {
-        return comparer.compare(index * chunk_bytes,
-                                {{}, states.expected.view(index, buffers[0]), {}, states.actual.view(index, buffers[1])});
+        return comparer.compare(
+            index * chunk_bytes,
+            {{}, states.expected.view(index, buffers[0]), {}, states.actual.view(index, buffers[1])});
     }
     const std::array sides = {&states.reference_before, &states.expected, &states.before, &states.actual};
     std::array<ChunkId, 4> ids;
@@ -69,8 +70,9 @@ Difference compare_states(const States& states, const Resource& resource, const 
         }
     }
     std::vector<Difference> parts(chunks.size());
-    workers.for_each(chunks.size(),
-                     [&](std::uint64_t item) { parts[item] = compare_chunk(chunks[item], states, comparer, inherits); });
+    workers.for_each(chunks.size(), [&](std::uint64_t item) {
+        parts[item] = compare_chunk(chunks[item], states, comparer, inherits);
+    });
     // Added up in the order of the chunks, so that the rounding of the errors does not depend on the threads.
     Difference difference;
     for (const Difference& part : parts) {

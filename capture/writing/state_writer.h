@@ -105,7 +105,7 @@ private:
     std::condition_variable has_step_;
     std::condition_variable step_done_;
     std::deque<Job> jobs_;
-    std::deque<Step> steps_;  // the front stays until it has run
+    std::deque<Step> steps_;         // the front stays until it has run
     std::size_t storing_steps_ = 0;  // those of them that have chunks to store
     std::exception_ptr failure_;
     bool is_stopping_ = false;

@@ -30,7 +30,8 @@ Bytes initial_value_of(const ptx::Module& module, const std::string& name) {
 
 TranslatedEntry translated_entry(const ptx::Module& module, const translate::Request& request, const std::string& stem,
                                  const std::function<bool(const std::string&)>& is_recorded) {
-    TranslatedEntry entry{.translation = translate::translate(module, request), .dynamic_shared_bytes = request.dynamic_shared_bytes};
+    TranslatedEntry entry{.translation = translate::translate(module, request),
+                          .dynamic_shared_bytes = request.dynamic_shared_bytes};
     const translate::Translation& translation = entry.translation;
     entry.files[stem + ".comp"] = copy_of(bytes_of(translation.glsl));
     entry.files[stem + ".spv"] = translate::compile(translation);
