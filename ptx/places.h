@@ -10,6 +10,7 @@ struct Place {
     std::uint32_t instruction = 0;
     bool after = false;
 
+    // NOLINTNEXTLINE(modernize-use-nullptr): it takes the 0 that an ordering is compared with for a pointer
     friend auto operator<=>(const Place&, const Place&) = default;
 };
 

@@ -60,7 +60,7 @@ void ResourceTable::add_object(const LiveObject& object) {
 }
 
 ResourcePointer ResourceTable::infer_buffer(DeviceAddress address, std::uint64_t size, CUcontext context) {
-    const ResourcePointer first = buffer_at(address);
+    ResourcePointer first = buffer_at(address);
     const DeviceAddress start = first ? first->record.address : address;
     DeviceAddress end = address + size;
     if (first && end <= start + first->record.size) {

@@ -77,9 +77,11 @@ struct CopyNodeParameters {
 // The member of the union for each type of node begins with the struct that the type's own entry points take.
 template <typename Parameters>
 Parameters parameters_in(const CUgraphNodeParams& node) {
-    static_assert(sizeof(Parameters) <= sizeof node.reserved1);
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): some types of node have only a handle
+    constexpr std::size_t size = sizeof(Parameters);
+    static_assert(size <= sizeof node.reserved1);
     Parameters parameters{};
-    std::memcpy(static_cast<void*>(&parameters), node.reserved1, sizeof parameters);
+    std::memcpy(static_cast<void*>(&parameters), node.reserved1, size);
     return parameters;
 }
 

@@ -17,7 +17,7 @@ using UseKind = FlowUse::Kind;
 constexpr std::uint64_t kept_alignment = 256;
 
 // A fixed address within a parameter or a local variable.
-struct Place {
+struct FlowPlace {
     VariableIndex variable = no_index;
     std::uint64_t offset = 0;
 };
@@ -57,7 +57,7 @@ private:
         return entry->second;
     }
 
-    FlowIndex word_at(const Place& place) { return shared_node(words_, {place.variable, place.offset / 8}); }
+    FlowIndex word_at(const FlowPlace& place) { return shared_node(words_, {place.variable, place.offset / 8}); }
     FlowIndex formal_node(const Function& function, RegisterIndex reg) {
         return shared_node(formals_, {&function, reg});
     }
@@ -113,7 +113,7 @@ private:
         }
     }
 
-    void escape(const Place& place, std::uint32_t line) {
+    void escape(const FlowPlace& place, std::uint32_t line) {
         if (place.variable == no_index) {
             return;
         }
@@ -123,19 +123,19 @@ private:
         }
     }
 
-    Place place_of(const Operand& operand) const {
+    FlowPlace place_of(const Operand& operand) const {
         if (operand.is_register()) {
             return places_[values_->read_by(index_, operand.index)];
         }
         if (operand.kind == OperandKind::address && !operand.elements.empty()) {
-            const Place base = place_of(operand.elements[0]);
+            const FlowPlace base = place_of(operand.elements[0]);
             return {base.variable, base.offset + operand.value};
         }
         if (operand.kind != OperandKind::variable) {
             return {};
         }
         const Space space = module_.variables[operand.index].space;
-        return space == Space::param || space == Space::local ? Place{operand.index, operand.value} : Place{};
+        return space == Space::param || space == Space::local ? FlowPlace{operand.index, operand.value} : FlowPlace{};
     }
 
     // A place that is read through here is no longer followed.
@@ -187,7 +187,7 @@ private:
         if (instruction.is_guarded() || !instruction.operands[0].is_register()) {
             return false;
         }
-        Place place = place_of(instruction.operands[1]);
+        FlowPlace place = place_of(instruction.operands[1]);
         if (instruction.opcode == Opcode::add || instruction.opcode == Opcode::sub) {
             const Fact step = facts_->of_operand(index_, instruction.operands[2]);
             if (step.kind != Fact::Kind::known) {
@@ -337,7 +337,7 @@ private:
         if (!loads && instruction_->opcode != Opcode::st) {
             return false;
         }
-        Place place = place_of(instruction_->operands[loads ? 1 : 0]);
+        FlowPlace place = place_of(instruction_->operands[loads ? 1 : 0]);
         if (place.variable == no_index) {
             return false;
         }
@@ -500,7 +500,7 @@ private:
     const Values* values_ = nullptr;
     const Propagation* facts_ = nullptr;
     FlowIndex first_ = 0;
-    std::vector<Place> places_;  // by value
+    std::vector<FlowPlace> places_;  // by value
     const Instruction* instruction_ = nullptr;
     std::uint32_t index_ = 0;
 };

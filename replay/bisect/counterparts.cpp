@@ -10,6 +10,10 @@ bool steers(const Site& site) {
     return site.instruction->family == ptx::Family::control;
 }
 
+bool has_node(const NodePair& pair) {
+    return pair[expected_side] || pair[actual_side];
+}
+
 // A fault stops every thread where it stands.
 bool stops_early(const Trace& trace) {
     return trace.is_cut_short || (!trace.events.empty() && !trace.events.back().completed);
@@ -131,7 +135,7 @@ std::optional<Fork> Counterparts::find_fork(std::uint32_t warp, unsigned lane) c
             const bool is_interrupted = std::ranges::any_of(
                 both_sides, [&](Side side) { return landmarks[side] == no_index && stops_early(trace(side)); });
             fork.branch = both_end || one_stops ? NodePair() : blame_branch(branches, is_interrupted);
-            return fork.branch == NodePair() ? std::nullopt : std::optional(fork);
+            return has_node(fork.branch) ? std::optional(fork) : std::nullopt;
         }
         for (const Side side : both_sides) {
             fork.since[side] = landmarks[side];
@@ -154,7 +158,7 @@ NodePair Counterparts::blame_branch(const std::array<std::vector<Node>, 2>& bran
                 return compared.nodes;
             }
             const bool is_taken = trace(side).events[branch.event].ran;
-            if (is_taken && compared.verdict == Compared::Verdict::unpaired && lesser[0] == NodePair()) {
+            if (is_taken && compared.verdict == Compared::Verdict::unpaired && !has_node(lesser[0])) {
                 lesser[0] = compared.nodes;
             } else if (is_taken && compared.verdict == Compared::Verdict::same) {
                 lesser[1] = compared.nodes;
@@ -164,7 +168,7 @@ NodePair Counterparts::blame_branch(const std::array<std::vector<Node>, 2>& bran
     if (is_interrupted) {
         return {};
     }
-    return lesser[0] != NodePair() ? lesser[0] : lesser[1];
+    return has_node(lesser[0]) ? lesser[0] : lesser[1];
 }
 
 const Fork* Counterparts::fork_of(std::uint32_t warp, unsigned lane) const {

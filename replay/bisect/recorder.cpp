@@ -275,7 +275,8 @@ private:
 
     void add_sources(const cpu::MemoryAccess& seen) {
         const std::size_t first = trace_.sources.size();
-        for (std::uint8_t byte = 0; byte < seen.bytes.size(); ++byte) {
+        const auto size = static_cast<std::uint8_t>(seen.bytes.size());
+        for (std::uint8_t byte = 0; byte < size; ++byte) {
             const Written written = shadow_.get(&seen.bytes[byte]);
             if (written.access == no_index || is_left_over(written, seen.space)) {
                 continue;

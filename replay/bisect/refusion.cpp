@@ -16,6 +16,7 @@ struct Candidate {
     std::set<SiteIndex> sums;
     SiteIndex product = no_index;  // to fuse into them; if none, they are rounded twice
 
+    // NOLINTNEXTLINE(modernize-use-nullptr): it takes the 0 that an ordering is compared with for a pointer
     friend auto operator<=>(const Candidate&, const Candidate&) = default;
 };
 

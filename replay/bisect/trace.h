@@ -29,6 +29,7 @@ struct Location {
     ResourceId resource{};
     std::uint64_t offset = 0;
 
+    // NOLINTNEXTLINE(modernize-use-nullptr): it takes the 0 that an ordering is compared with for a pointer
     friend auto operator<=>(const Location&, const Location&) = default;
 };
 
@@ -78,6 +79,7 @@ struct Node {
     EventIndex event = 0;
     AccessIndex access = no_index;
 
+    // NOLINTNEXTLINE(modernize-use-nullptr): it takes the 0 that an ordering is compared with for a pointer
     friend auto operator<=>(const Node&, const Node&) = default;
 };
 

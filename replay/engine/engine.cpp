@@ -87,7 +87,7 @@ protected:
             const Launch& launch = *launches(spec.launch - 1);
             std::string name = entry.locate(spec.file, launch.kernel).filename();
             if (spec.is_spliced) {
-                name = spec.file.empty() ? "a splice" : "a splice with " + name;
+                name = spec.file.empty() ? "a splice" : text("a splice with {}", name);
             }
             if (std::find(names.begin(), names.end(), name) == names.end()) {
                 coverage.entry += (names.empty() ? "" : " + ") + name;

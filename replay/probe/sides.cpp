@@ -197,7 +197,7 @@ std::unique_ptr<Side> side_of_job(const ArchiveReader& archive, Engine* engine, 
     return side;
 }
 
-std::unique_ptr<Side> side_of_recording(const ArchiveReader& archive, Device& device, std::string backend,
+std::unique_ptr<Side> side_of_recording(const ArchiveReader& archive, Device& device, const std::string& backend,
                                         const StagedLaunch& staged) {
     const Launch& launch = *staged.launch;
     RecordedStates recorded(archive);

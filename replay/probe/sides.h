@@ -34,7 +34,7 @@ public:
 std::unique_ptr<Side> side_of_job(const ArchiveReader& archive, Engine* engine, const Job& job, const JobResult& result,
                                   const StagedLaunch& staged);
 // The recorded kernel on this device, from the recorded state.
-std::unique_ptr<Side> side_of_recording(const ArchiveReader& archive, Device& device, std::string backend,
+std::unique_ptr<Side> side_of_recording(const ArchiveReader& archive, Device& device, const std::string& backend,
                                         const StagedLaunch& staged);
 // The dumps that a replay has saved. `name` is the archive's path. Sets `blocks` to theirs, if it is empty. Throws
 // Error if there are none.

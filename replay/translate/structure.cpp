@@ -79,9 +79,9 @@ private:
                 }
             }
         }
-        for (auto root = finished.rbegin(); root != finished.rend(); ++root) {
+        for (; !finished.empty(); finished.pop_back()) {
             Part part;
-            for (std::vector pending{*root}; !pending.empty();) {
+            for (std::vector pending{finished.back()}; !pending.empty();) {
                 const std::uint32_t id = pending.back();
                 pending.pop_back();
                 if (part_of.try_emplace(id, parts.size()).second) {

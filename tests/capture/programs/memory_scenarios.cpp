@@ -255,6 +255,7 @@ void two_contexts() {
         CHECK(cuCtxSynchronize());
     }
     std::vector<std::jthread> threads;
+    threads.reserve(std::size(sides));
     for (const Side& side : sides) {
         threads.emplace_back([&side] {
             CHECK(cuCtxSetCurrent(side.context));

@@ -7,6 +7,8 @@ import torch._inductor.config
 import torch.utils.deterministic
 from torch import nn
 
+# A run that found the compiled code in a cache would leave out the kernels that compiling launches.
+torch._inductor.config.force_disable_caches = True
 # Tuning by the clock would launch other kernels in every run.
 os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
 torch.use_deterministic_algorithms(True, warn_only=True)

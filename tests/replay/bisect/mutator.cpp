@@ -104,7 +104,7 @@ Mutator::Mutator(const std::string& source, const std::string& kernel, std::uint
 }
 
 std::string Mutator::new_register(ptx::Type type) {
-    const std::string name = text("%edit{}", ++new_registers_);
+    std::string name = text("%edit{}", ++new_registers_);
     declarations_ += text("\n.reg .{} {};", ptx::name_of(type), name);
     return name;
 }
