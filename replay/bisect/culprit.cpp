@@ -218,6 +218,11 @@ private:
             register_name(expected_side) == register_name(actual_side)) {
             return Culprit{{operand.producers[expected_side], std::nullopt}, DivergenceCause::removed};
         }
+        // Both read one register, so the reader is innocent: the alignment has looked through a copy that is wrong.
+        if (operand.producers[expected_side] && is_unpaired(actual_side, operand.producers[actual_side]) &&
+            register_name(expected_side) == register_name(actual_side)) {
+            return Culprit{operand.producers, DivergenceCause::changed};
+        }
         return std::nullopt;
     }
 
