@@ -85,11 +85,7 @@ public:
         for (const Callee& callee : spliced_.callees) {
             settle_callee(callee, prototypes, originals);
         }
-        const auto first =
-            std::min_element(definitions_.begin(), definitions_.end(), [this](const auto& left, const auto& right) {
-                return module_.functions[left.first].text.begin < module_.functions[right.first].text.begin;
-            });
-        first->second.insert(0, prototypes);
+        definitions_.at(first_spliced()).insert(0, prototypes);
         spliced_.ptx =
             linker_.with_header(replace_functions(module_, definitions_)) + "\n" + linker_.added_text() + originals;
         check_result(kernels);
@@ -133,7 +129,8 @@ private:
     void settle_callee(const Callee& callee, std::string& prototypes, std::string& originals) {
         if (const std::optional<Linker::Definition> found = linker_.find(callee.name)) {
             callee.check_definition(*found->module, *found->function);
-            if (found->module != &module_ || found->function->text.begin > first_spliced_offset()) {
+            if (found->module != &module_ ||
+                found->function->text.begin > module_.functions[first_spliced()].text.begin) {
                 const Function& function = *found->function;
                 prototypes += text("{};\n", found->module->text_of({function.text.begin, function.body.begin}));
             }
@@ -148,12 +145,10 @@ private:
         }
     }
 
-    std::uint32_t first_spliced_offset() const {
-        std::uint32_t offset = UINT32_MAX;
-        for (const auto& definition : definitions_) {
-            offset = std::min(offset, module_.functions[definition.first].text.begin);
-        }
-        return offset;
+    // In the module's text, where the prototypes go.
+    FunctionIndex first_spliced() const {
+        const auto position = [this](const auto& definition) { return module_.functions[definition.first].text.begin; };
+        return std::ranges::min_element(definitions_, {}, position)->first;
     }
 
     void check_result(std::span<const FunctionIndex> kernels) const {

@@ -7,6 +7,7 @@
 
 #define D4R_QUOTE_EXPANDED(name) #name
 #define D4R_QUOTE(name) D4R_QUOTE_EXPANDED(name)
+#include "formats/words.h"
 
 namespace d4r::replay::hip {
 namespace {
@@ -34,13 +35,6 @@ Runtime& load_runtime() {
     return *reinterpret_cast<Runtime* (*)()>(entry)();
 }
 
-std::string lower_case(std::string words) {
-    for (char& letter : words) {
-        letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-    }
-    return words;
-}
-
 Handle address_of(ByteView bytes) {
     return reinterpret_cast<Handle>(bytes.data());
 }
@@ -65,7 +59,8 @@ Device::Device(const std::string& choice) : runtime_(load_runtime()) {
         check(runtime_.describe_device(index, info_));
         const std::string name = text("{} ({})", info_.name.data(), target());
         if (choice.empty() ||
-            (is_index ? choice == std::to_string(index) : lower_case(name).find(lower_case(choice)) != name.npos)) {
+            (is_index ? choice == std::to_string(index)
+                      : d4r::words::lower_case(name).find(d4r::words::lower_case(choice)) != name.npos)) {
             check(runtime_.use_device(index));
             return;
         }

@@ -2,17 +2,11 @@
 #include "replay/vulkan/device.h"
 
 #include <algorithm>
-#include <cctype>
+
+#include "formats/words.h"
 
 namespace d4r::replay::vulkan {
 namespace {
-
-std::string in_lower_case(std::string name) {
-    for (char& letter : name) {
-        letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-    }
-    return name;
-}
 
 bool is_recent_enough(const DeviceCandidate& candidate) {
     return candidate.api_version >= VK_API_VERSION_1_3;
@@ -55,7 +49,8 @@ std::size_t choose_device(std::span<const DeviceCandidate> candidates, const std
     for (std::size_t index = 0; index < candidates.size(); ++index) {
         const bool matches = by_index
                                  ? std::stoul(wish) == index
-                                 : in_lower_case(candidates[index].name).find(in_lower_case(wish)) != std::string::npos;
+                                 : d4r::words::lower_case(candidates[index].name).find(d4r::words::lower_case(wish)) !=
+                                       std::string::npos;
         if (matches && (!best || merit_of(candidates[index]) > merit_of(candidates[*best]))) {
             best = index;
         }
