@@ -29,3 +29,5 @@ add_custom_command(OUTPUT "${preload}/empty32.so" VERBATIM
         -o "${preload}/empty32.so")
 add_custom_target(d4r_empty32 DEPENDS "${preload}/empty32.so")
 add_dependencies(d4r_interposer d4r_empty32)
+
+add_subdirectory(vulkan)

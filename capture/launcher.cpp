@@ -1,4 +1,4 @@
-// Prepares the environment that puts the interposer between a program and its driver, and waits for the program.
+// Prepares the environment that puts the interposer and the Vulkan layer under a program, and waits for the program.
 #include "capture/launcher.h"
 
 #include <spawn.h>
@@ -81,14 +81,18 @@ void check_trigger_file(const std::filesystem::path& file) {
     }
 }
 
+// The support folder, by a path that no loader would split or expand.
+std::filesystem::path plain_support_folder(const std::filesystem::path& run_folder) {
+    if (support_folder().string().find_first_of(" :$") == std::string::npos) {
+        return support_folder();
+    }
+    std::filesystem::create_directory_symlink(support_folder(), run_folder / "lib");
+    return run_folder / "lib";
+}
+
 // A 32-bit process complains of a 64-bit library in LD_PRELOAD. The loader replaces $PLATFORM with the kind of its
 // process, and the build has put an empty library in the folders of the 32-bit kinds.
-std::filesystem::path preload_entry(std::filesystem::path support, const std::filesystem::path& run_folder) {
-    if (support.string().find_first_of(" :$") != std::string::npos) {
-        // The loader would split or expand it.
-        std::filesystem::create_directory_symlink(support, run_folder / "lib");
-        support = run_folder / "lib";
-    }
+std::filesystem::path preload_entry(const std::filesystem::path& support) {
     const std::filesystem::path interposer = support / interposer_file_name;
     const auto* platform = reinterpret_cast<const char*>(getauxval(AT_PLATFORM));  // NOLINT(performance-no-int-to-ptr)
     std::error_code ignored;
@@ -99,9 +103,30 @@ std::filesystem::path preload_entry(std::filesystem::path support, const std::fi
     return has_choice ? support / "preload/$PLATFORM" / interposer_file_name : interposer;
 }
 
-void prepend_to(const char* variable, const std::string& entry) {
-    const char* present = std::getenv(variable);
-    setenv(variable, (present == nullptr || *present == '\0' ? entry : entry + ":" + present).c_str(), 1);
+bool is_set(const char* variable) {
+    const char* value = std::getenv(variable);
+    return value != nullptr && *value != '\0';
+}
+
+void prepend_to(const char* variable, const std::string& entry, const char* separator = ":") {
+    setenv(variable, (is_set(variable) ? entry + separator + std::getenv(variable) : entry).c_str(), 1);
+}
+
+// The layer is an implicit one, which every loader and Steam's container look for under XDG_DATA_DIRS. So the
+// variables for explicit layers stay the user's, and those layers lie below this one and see all that it does.
+void enable_vulkan_layer(const std::filesystem::path& support) {
+    if (!is_set("XDG_DATA_DIRS")) {
+        setenv("XDG_DATA_DIRS", "/usr/local/share:/usr/share", 1);
+    }
+    prepend_to("XDG_DATA_DIRS", support / "share");
+    // With this one set, newer loaders look nowhere else.
+    if (is_set("VK_IMPLICIT_LAYER_PATH")) {
+        prepend_to("VK_IMPLICIT_LAYER_PATH", support / "share/vulkan/implicit_layer.d");
+    }
+    if (is_set("VK_LOADER_LAYERS_DISABLE")) {
+        prepend_to("VK_LOADER_LAYERS_ALLOW", "VK_LAYER_D4R_capture", ",");
+    }
+    setenv("D4R_CAPTURE_VULKAN_LAYER", "1", 1);
 }
 
 void prepare_environment(const Settings& settings, const std::filesystem::path& run_folder) {
@@ -122,7 +147,9 @@ void prepare_environment(const Settings& settings, const std::filesystem::path& 
         std::filesystem::create_symlink(interposer, run_folder / "libcuda.so");
         prepend_to("LD_LIBRARY_PATH", run_folder);
     }
-    prepend_to("LD_PRELOAD", preload_entry(support_folder(), run_folder));
+    const std::filesystem::path support = plain_support_folder(run_folder);
+    prepend_to("LD_PRELOAD", preload_entry(support));
+    enable_vulkan_layer(support);
     lead_bridge_to(interposer);
     if (settings.frame_source == FrameSource::range) {
         setenv("NVTX_INJECTION64_PATH", interposer.c_str(), 1);

@@ -11,7 +11,7 @@ function(d4r_add_command name)
 endfunction()
 
 d4r_add_command(d4r-capture SOURCES capture_main.cpp USES d4r_capture)
-add_dependencies(d4r-capture d4r_interposer)
+add_dependencies(d4r-capture d4r_interposer d4r_vulkan_layer)
 
 # Where a lean archive's results are computed again, for every command that reads states.
 add_library(d4r_regeneration_options STATIC lean_replay.cpp regeneration_options.cpp)
