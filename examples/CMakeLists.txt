@@ -45,6 +45,26 @@ set_target_properties(d4r_example_ptx PROPERTIES EXPORT_COMPILE_COMMANDS OFF UNI
 d4r_add_library(d4r_example_scene FOLDERS scene USES Threads::Threads)
 d4r_add_library(d4r_example_upscaler FOLDERS upscaler USES d4r_example_ptx d4r::cuda ${CMAKE_DL_LIBS})
 
+# The shaders are compiled while configuring, so that lint finds them too.
+set(generated "${CMAKE_CURRENT_BINARY_DIR}/generated")
+file(MAKE_DIRECTORY "${generated}/examples/vulkan")
+foreach(shader sprite.vert sprite.frag display.vert display.frag)
+    execute_process(COMMAND "${D4R_GLSLANG_PROGRAM}" --target-env vulkan1.2 --quiet -x -o shader.new
+        "${CMAKE_CURRENT_SOURCE_DIR}/vulkan/shaders/${shader}"
+        WORKING_DIRECTORY "${generated}" COMMAND_ERROR_IS_FATAL ANY)
+    file(COPY_FILE "${generated}/shader.new" "${generated}/examples/vulkan/${shader}.inc" ONLY_IF_DIFFERENT)
+endforeach()
+file(GLOB shader_files CONFIGURE_DEPENDS vulkan/shaders/*)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${shader_files})
+
+# Only XCB's header is needed: the library is opened at run time, by --window.
+d4r_find_dependency(xcb HEADER xcb/xcb.h PACKAGE libxcb1-dev)
+d4r_add_library(d4r_example_vulkan FOLDERS vulkan USES d4r_example_scene d4r_example_upscaler d4r::vulkan)
+target_link_libraries(d4r_example_vulkan PRIVATE d4r::xcb)
+target_include_directories(d4r_example_vulkan PRIVATE "${generated}")
+set_target_properties(d4r_example_vulkan PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_compile_options(d4r_example_vulkan PRIVATE -O1)
+
 d4r_sources_in(game_sources game)
 add_executable(d4r-example ${game_sources})
-target_link_libraries(d4r-example PRIVATE d4r_example_scene d4r_example_upscaler d4r::png d4r::xxhash)
+target_link_libraries(d4r-example PRIVATE d4r_example_vulkan d4r::png d4r::xxhash)

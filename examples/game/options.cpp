@@ -12,17 +12,22 @@
 
 namespace example {
 
-const char* const usage = R"(usage: d4r-example [OPTION...]
+const char* const help_text = R"(usage: d4r-example [OPTION...]
 Renders a moving scene, upscales it with CUDA kernels shaped like DLSS, and prints a digest of each frame.
 
+  --api cuda|vulkan      vulkan draws on the GPU and launches through VK_NVX_binary_import (default cuda)
   --input WxH            the size that the scene is rendered at (default 320x180)
   --output WxH           the size that it is upscaled to, at most 4096x4096 (default twice the input)
   --frames N             how many frames to run (default 8)
   --config small|large   large has a stage of DLSS's real size, and needs a build with nvcc (default small)
   --png FILE             write the last frame as a picture
   --save-frames PREFIX   write each frame as raw RGBA16F to PREFIX.frameN
-  --driver PATH          the CUDA driver to open (default the system's)
+  --window               also present each frame in an X11 window, through Vulkan
+  --driver PATH          for cuda, the driver to open (default the system's)
+  --handle-bits 32|64    for vulkan, the width of the image handles (default 32)
   --help                 print this
+
+example: d4r-example --api vulkan --input 1280x720 --frames 30 --png bay.png
 )";
 
 namespace {
@@ -58,12 +63,18 @@ int parse_frames(const std::string& text) {
     return frames;
 }
 
-Configuration parse_configuration(const std::string& text) {
-    if (text == "small") {
-        return Configuration::small;
+// Whether the text is the second of the option's two values.
+bool is_second(const std::string& option, const std::string& text, const std::string& first,
+               const std::string& second) {
+    if (text != first && text != second) {
+        throw std::runtime_error(option + " " + text + ": give " + first + " or " + second);
     }
-    if (text != "large") {
-        throw std::runtime_error("--config " + text + ": give small or large");
+    return text == second;
+}
+
+Configuration parse_configuration(const std::string& text) {
+    if (!is_second("--config", text, "small", "large")) {
+        return Configuration::small;
     }
     if (embedded_ptx("large") == nullptr) {
         throw std::runtime_error("--config large is not in this build: install nvcc 12.8 or later and build again");
@@ -81,6 +92,9 @@ Options parse_options(int count, char** arguments) {
                             {"png", required_argument, nullptr, 'p'},
                             {"save-frames", required_argument, nullptr, 's'},
                             {"driver", required_argument, nullptr, 'd'},
+                            {"api", required_argument, nullptr, 'a'},
+                            {"handle-bits", required_argument, nullptr, 'b'},
+                            {"window", no_argument, nullptr, 'w'},
                             {"help", no_argument, nullptr, 'h'},
                             {}};
     Options options;
@@ -94,10 +108,19 @@ Options parse_options(int count, char** arguments) {
             case 'p': options.png = optarg; break;
             case 's': options.frame_prefix = optarg; break;
             case 'd': options.driver = optarg; break;
+            case 'a': options.api = is_second("--api", optarg, "cuda", "vulkan") ? Api::vulkan : Api::cuda; break;
+            case 'b': options.wide_handles = is_second("--handle-bits", optarg, "32", "64"); break;
+            case 'w': options.window = true; break;
             case 'h': options.help = true; break;
             case ':': throw std::runtime_error(word + " needs a value; see --help");
             default: throw std::runtime_error(word + " is not an option; see --help");
         }
+    }
+    if (options.api == Api::vulkan && !options.driver.empty()) {
+        throw std::runtime_error("--driver names a CUDA driver: leave it out, or give --api cuda");
+    }
+    if (options.api == Api::cuda && options.wide_handles) {
+        throw std::runtime_error("--handle-bits is about Vulkan's handles: leave it out, or give --api vulkan");
     }
     if (options.output.width == 0) {
         options.output = {std::min(2 * options.input.width, longest_side),

@@ -7,7 +7,10 @@
 
 namespace example {
 
+enum class Api { cuda, vulkan };
+
 struct Options {
+    Api api = Api::cuda;
     Size input = {320, 180};
     Size output = {};
     int frames = 8;
@@ -15,10 +18,12 @@ struct Options {
     std::string png;
     std::string frame_prefix;
     std::string driver;
+    bool wide_handles = false;
+    bool window = false;
     bool help = false;
 };
 
-extern const char* const usage;
+extern const char* const help_text;
 
 // Throws std::runtime_error, naming the option that is wrong.
 Options parse_options(int count, char** arguments);

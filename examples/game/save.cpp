@@ -10,6 +10,7 @@
 #include <cstring>
 #include <fstream>
 #include <stdexcept>
+#include <vector>
 
 #include "examples/frame.h"
 #include "examples/numbers.h"
@@ -35,12 +36,12 @@ void save_bytes(const std::string& path, const void* bytes, std::size_t size) {
 
 }  // namespace
 
-void save_raw(const std::string& path, const std::vector<Half>& image) {
+void save_raw(const std::string& path, std::span<const Half> image) {
     save_bytes(path, image.data(), image.size() * sizeof(Half));
 }
 
 #if __has_include(<png.h>)
-void save_png(const std::string& path, const std::vector<Half>& image, Size size) {
+void save_png(const std::string& path, std::span<const Half> image, Size size) {
     std::vector<std::uint8_t> rgb(3 * pixel_count(size));
     for (std::size_t index = 0; index < rgb.size(); ++index) {
         rgb[index] = to_display(from_half(image[index / 3 * 4 + index % 3]));
@@ -58,7 +59,7 @@ void save_png(const std::string& path, const std::vector<Half>& image, Size size
     save_bytes(path, encoded.data(), length);
 }
 #else
-void save_png(const std::string& path, const std::vector<Half>& /*image*/, Size /*size*/) {
+void save_png(const std::string& path, std::span<const Half> /*image*/, Size /*size*/) {
     throw std::runtime_error("cannot write " + path + ": this build has no libpng; use --save-frames");
 }
 #endif

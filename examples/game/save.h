@@ -1,15 +1,15 @@
 // Writes RGBA16F frames to files. Failures throw std::runtime_error.
 #pragma once
 
+#include <span>
 #include <string>
-#include <vector>
 
 #include "examples/kernels/arguments.h"
 
 namespace example {
 
-void save_raw(const std::string& path, const std::vector<Half>& image);
+void save_raw(const std::string& path, std::span<const Half> image);
 // Tone-mapped, as sRGB.
-void save_png(const std::string& path, const std::vector<Half>& image, Size size);
+void save_png(const std::string& path, std::span<const Half> image, Size size);
 
 }  // namespace example

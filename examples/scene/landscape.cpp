@@ -6,12 +6,8 @@
 namespace example {
 namespace {
 
-constexpr float horizon = 0.42F;
 constexpr Point sun = {-0.17F, 0.53F};
 constexpr float sun_radius = 0.052F;
-// The share of the camera's movement that a layer shows; the meadow shows all of it, and the sky none.
-constexpr float ridge_parallax = 0.1F;
-constexpr float headland_parallax = 0.5F;
 
 float rough_outline(float x, int seed) {
     return smooth_noise(x, seed) + 0.45F * smooth_noise(2.3F * x, seed + 1) + 0.2F * smooth_noise(5.9F * x, seed + 2) +
@@ -132,13 +128,12 @@ std::optional<Landscape::Sample> Landscape::boat(Point point) const {
 }
 
 std::optional<Landscape::Sample> Landscape::gulls(Point point) const {
-    constexpr std::array<Point, 4> places = {{{0, 0}, {0.07F, 0.035F}, {0.11F, -0.02F}, {-0.08F, 0.05F}}};
     const Point in_flock = point - now_.flock;
     if (std::abs(in_flock.y) > 0.07F || std::abs(in_flock.x) > 0.14F) {
         return std::nullopt;
     }
-    for (std::size_t index = 0; index < places.size(); ++index) {
-        if (const auto colour = gull(in_flock - places[index], now_.flaps[index])) {
+    for (std::size_t index = 0; index < gull_places.size(); ++index) {
+        if (const auto colour = gull(in_flock - gull_places[index], now_.flaps[index])) {
             return Sample{*colour, 0.6F, before_.flock - now_.flock};
         }
     }

@@ -8,6 +8,12 @@
 
 namespace example {
 
+constexpr float horizon = 0.42F;
+// The share of the camera's movement that a layer shows; the meadow shows all of it, and the sky none.
+constexpr float ridge_parallax = 0.1F;
+constexpr float headland_parallax = 0.5F;
+constexpr std::array<Point, 4> gull_places = {{{0, 0}, {0.07F, 0.035F}, {0.11F, -0.02F}, {-0.08F, 0.05F}}};
+
 // Coordinates are in picture heights: y runs from 0 at the bottom to 1 at the top, and x is 0 in the middle.
 class Landscape {
 public:
@@ -27,12 +33,7 @@ public:
         float grass;
     };
 
-    explicit Landscape(int frame);
-
-    Column column(float x) const;
-    Sample sample(const Column& column, float y) const;
-
-private:
+    // Where everything that moves is at one time.
     struct Pose {
         explicit Pose(float time);
 
@@ -47,6 +48,12 @@ private:
         std::array<float, 4> flaps;
     };
 
+    explicit Landscape(int frame);
+
+    Column column(float x) const;
+    Sample sample(const Column& column, float y) const;
+
+private:
     Point pan(float parallax) const { return {(now_.camera - before_.camera) * parallax, 0}; }
     std::optional<Sample> foreground(const Column& column, float y) const;
     std::optional<Sample> headland(const Column& column, float y) const;

@@ -54,9 +54,13 @@ void store_colour(Half* texel, Colour colour) {
 
 }  // namespace
 
-Frame render_frame(Size size, int number) {
+Pair sample_offset(int number) {
     const int phase = (number - 1) % jitter_period + 1;
-    const Pair offset = {halton(phase, 2), halton(phase, 3)};
+    return {halton(phase, 2), halton(phase, 3)};
+}
+
+Frame render_frame(Size size, int number) {
+    const Pair offset = sample_offset(number);
     Frame frame = {.jitter = {offset.x - 0.5F, offset.y - 0.5F}};
     frame.colour.resize(4 * pixel_count(size));
     frame.depth.resize(pixel_count(size));

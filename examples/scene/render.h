@@ -7,6 +7,9 @@
 
 namespace example {
 
+// Where a frame samples each pixel, measured from the pixel's top left corner.
+Pair sample_offset(int number);
+
 // As a game renders for an upscaler: one jittered sample a pixel, with 1% noise on the colour.
 Frame render_frame(Size size, int number);
 

@@ -57,6 +57,7 @@ struct FormatLayout {
 
 FormatLayout layout_of(Format format) {
     switch (format) {
+        case Format::depth32_float:
         case Format::r32_float: return {CU_AD_FORMAT_FLOAT, 1, 4};
         case Format::rg16_float: return {CU_AD_FORMAT_HALF, 2, 4};
         case Format::rgba16_float: return {CU_AD_FORMAT_HALF, 4, 8};
@@ -68,7 +69,7 @@ FormatLayout layout_of(Format format) {
 CUDA_RESOURCE_DESC resource_of(const Image& image) {
     CUDA_RESOURCE_DESC resource = {};
     resource.resType = CU_RESOURCE_TYPE_ARRAY;
-    resource.res.array.hArray = static_cast<CUarray>(image.array);
+    resource.res.array.hArray = static_cast<CUarray>(image.object);
     return resource;
 }
 
@@ -156,7 +157,7 @@ std::uint64_t Device::allocate(std::size_t bytes) {
     return address;
 }
 
-Image Device::create_image(Size size, Format format) {
+Image Device::create_image(Size size, Format format, Usage /*usage*/) {
     const FormatLayout layout = layout_of(format);
     CUDA_ARRAY3D_DESCRIPTOR descriptor = {};
     descriptor.Width = size.width;
@@ -212,19 +213,19 @@ void Device::upload(std::uint64_t address, const std::vector<std::byte>& bytes) 
 }
 
 void Device::upload(const Image& image, const void* texels) {
-    CUDA_MEMCPY2D copy = whole_copy(image, nullptr, image.array);
+    CUDA_MEMCPY2D copy = whole_copy(image, nullptr, image.object);
     copy.srcHost = texels;
     CUDA_CALL(*driver_, cuMemcpy2D_v2, &copy);
 }
 
 void Device::download(const Image& image, void* texels) {
-    CUDA_MEMCPY2D copy = whole_copy(image, image.array, nullptr);
+    CUDA_MEMCPY2D copy = whole_copy(image, image.object, nullptr);
     copy.dstHost = texels;
     CUDA_CALL(*driver_, cuMemcpy2D_v2, &copy);
 }
 
 void Device::copy(const Image& from, const Image& to) {
-    const CUDA_MEMCPY2D copy = whole_copy(from, from.array, to.array);
+    const CUDA_MEMCPY2D copy = whole_copy(from, from.object, to.object);
     CUDA_CALL(*driver_, cuMemcpy2D_v2, &copy);
 }
 
@@ -232,7 +233,7 @@ void Device::synchronise() {
     CUDA_CALL(*driver_, cuCtxSynchronize);
 }
 
-void Device::launch(const Kernel& kernel, Extent grid, Extent block, void* arguments, std::size_t size) {
+void Device::launch_bytes(const Kernel& kernel, Extent grid, Extent block, void* arguments, std::size_t size) {
     void* extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, arguments, CU_LAUNCH_PARAM_BUFFER_SIZE, &size,
                      CU_LAUNCH_PARAM_END};
     try {
