@@ -197,6 +197,11 @@ void read_pace_options(const Options& given, Settings& settings) {
     settings.workers = given.workers.empty() ? std::min(processor_count(), 16U)
                                              : static_cast<unsigned>(parse_count(given.workers, "--workers", 256));
     settings.reports_timings = parse_switch(given.timings, "D4R_CAPTURE_TIMINGS");
+    const std::string instrument = plain_word(given.instrument);
+    settings.always_instruments = instrument == "always";
+    if (!settings.always_instruments && !instrument.empty() && instrument != "auto") {
+        fail("--instrument takes auto or always, not \"{}\"", given.instrument);
+    }
 }
 
 }  // namespace

@@ -34,6 +34,7 @@ struct Options {
     std::string trigger_file;
     std::string trigger_frames;
     std::string trigger_limit;
+    std::string instrument;
 
     static Options from_environment();
 };
@@ -65,6 +66,7 @@ inline constexpr std::array option_names{
     OptionName{"--trigger-file", "D4R_CAPTURE_TRIGGER_FILE", &Options::trigger_file},
     OptionName{"--trigger-frames", "D4R_CAPTURE_TRIGGER_FRAMES", &Options::trigger_frames},
     OptionName{"--trigger-limit", "D4R_CAPTURE_TRIGGER_LIMIT", &Options::trigger_limit},
+    OptionName{"--instrument", "D4R_CAPTURE_INSTRUMENT", &Options::instrument},
 };
 
 // Set by d4r-capture only: the folder through which the processes of one run share out archive names.
@@ -118,6 +120,7 @@ struct Settings {
     std::uint64_t device_memory = std::uint64_t{256} << 20;
     unsigned workers = 0;
     bool reports_timings = false;
+    bool always_instruments = false;  // Vulkan command buffers, however far off a selected frame is
 };
 
 // Writes one line, as d4r-capture, to standard error.

@@ -44,6 +44,8 @@ int main(int argument_count, char** arguments) {
                    "How often a lean archive stores everything, which is where a replay can start (default: 30)");
     command.option("--scan", "auto|device|host", options.scan,
                    "Where changed chunks are found (default: on the device, unless that is the software driver)");
+    command.option("--instrument", "auto|always", options.instrument,
+                   "Which Vulkan command buffers get snapshots (default: those that may run in a selected frame)");
     command.option("--host-memory", "SIZE", options.host_memory,
                    "Pinned memory for chunks on their way to the disk (default: 256MiB, or 96MiB with --lean)");
     command.option("--device-memory", "SIZE", options.device_memory,

@@ -1,11 +1,8 @@
 // Turns what the hooks have gathered into archive records.
 #pragma once
 
-#include <set>
-
 #include "capture/recorder/pending_launch.h"
-#include "capture/settings.h"
-#include "capture/tally.h"
+#include "capture/recorder/run_archive.h"
 
 namespace d4r::capture {
 
@@ -20,17 +17,17 @@ struct PendingTransfer {
 class ArchiveSink {
 public:
     // Creates the archive.
-    explicit ArchiveSink(const Settings& settings);
+    explicit ArchiveSink(const Settings& settings) : archive_(settings) {}
 
     // Pieces of a launch that is still being queued, or has not ended.
     void write_early(const PendingLaunch& pending, const std::vector<std::shared_ptr<Piece>>& pieces);
     // `status` is how the launch's stream ended; CUDA_ERROR_NOT_READY if it never will.
     void write(PendingLaunch& pending, CUresult status, Timeline& timeline);
     void write(const PendingTransfer& pending);
-    void write_release(ResourceId resource);
-    void write_gap(const std::string& reason);
+    void write_release(ResourceId resource) { archive_.write_release(resource); }
+    void write_gap(const std::string& reason) { archive_.write_gap(reason); }
     // Waits until all is written, and adds the index.
-    void finish();
+    void finish() { archive_.finish(); }
     // Any thread may ask.
     bool is_idle() const { return states_.is_idle(); }
 
@@ -46,23 +43,8 @@ private:
     bool pass_on(Snapshot& snapshot, RecordingContext& context, bool has_arrived);
     void pass_on(Piece& piece, RecordingContext& context);
 
-    // These run on the writing thread.
-    void declare(const LoadedModule& module);
-    void declare(const LiveResource& resource);
-    void write_provenance(Provenance device);
-    void count(const Launch& launch);
-    void publish_tally();
-
-    const Settings& settings_;
-    ArchiveClaim claim_;
-    ArchiveWriter writer_;
-    std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
-    Tally tally_;
-    std::uint64_t last_frame_ = 0;
-    bool has_gap_ = false;
-    std::set<ModuleId> modules_;
-    std::set<ResourceId> resources_;
-    StateWriter states_;
+    RunArchive archive_;
+    StateWriter& states_ = archive_.states();
 };
 
 }  // namespace d4r::capture

@@ -72,7 +72,11 @@ void LaunchCounter::follow_triggers() {
     if (position_.triggers_taken == triggers.limit) {
         return;
     }
-    if (const std::uint64_t fired = triggers_.count(); std::exchange(position_.triggers_seen, fired) != fired) {
+    constexpr std::uint64_t most_frames_held = 8;
+    const std::uint64_t fired = triggers_.count();
+    if (fired != position_.triggers_seen && !(are_triggers_held_ && ++frames_held_ <= most_frames_held)) {
+        frames_held_ = 0;
+        position_.triggers_seen = fired;
         position_.triggered_frames_left = triggers.frames;
         if (++position_.triggers_taken > announced_triggers_) {
             announced_triggers_ = position_.triggers_taken;
@@ -93,6 +97,17 @@ void LaunchCounter::announce_anchor(const CountedKernel& kernel) {
 
 bool LaunchCounter::is_listed(std::uint64_t frame) const {
     return settings_.lists_frames() && settings_.selection.frames.contains(frame);
+}
+
+bool LaunchCounter::is_selection_within(std::uint64_t frames) {
+    const auto is_near = [&](const NumberRanges::Range& range) {
+        return range.last >= position_.frame && range.first <= position_.frame + frames;
+    };
+    const std::vector<NumberRanges::Range>& listed = settings_.selection.frames.ranges();
+    const TriggerSettings& triggers = settings_.triggers;
+    return is_in_selected_frame() || (settings_.lists_frames() && std::any_of(listed.begin(), listed.end(), is_near)) ||
+           (triggers.any() && position_.triggers_taken < triggers.limit &&
+            triggers_.count() != position_.triggers_seen);
 }
 
 bool LaunchCounter::pass_over(const std::vector<const std::string*>& kernels) {

@@ -52,6 +52,10 @@ public:
     bool begins_pause() const { return position_.begins_pause; }
     // Whether counting the last launch is not all that must be done for it.
     bool needs_recorder() const { return is_in_selected_frame() || is_past_selection() || begins_pause(); }
+    // For launches that are counted later than they are made: whether one of the next frames may be selected.
+    bool is_selection_within(std::uint64_t frames);
+    // While this is on, a trigger that has fired waits, for a few frames at most.
+    void hold_triggers(bool is_held) { are_triggers_held_ = is_held; }
     // Why the options may not have done what the user meant; empty if they did.
     std::string doubt() const;
 
@@ -73,6 +77,8 @@ private:
     Position position_;
     Change last_change_;
     bool any_selected_ = false;
+    bool are_triggers_held_ = false;
+    std::uint64_t frames_held_ = 0;
     std::unordered_map<std::string, CountedKernel> kernels_;
     // Not part of the position, so that a launch that is counted again is not announced again.
     std::uint64_t announced_triggers_ = 0;

@@ -90,7 +90,9 @@ void Reach::add_handle(std::uint64_t value, const ResourceUse& route) {
             continue;
         }
         seen_objects_[position] = true;
-        if (!object->resource) {
+        if (!object->obstacle.empty()) {
+            omit(text("texture or surface {:#x} cannot be recorded: {}", value, object->obstacle));
+        } else if (!object->resource) {
             omit(text("texture or surface {:#x} lies over memory whose allocation was not seen", value));
         } else if (add(object->resource, route)) {
             objects_.push_back(object->record);

@@ -20,6 +20,9 @@ public:
 
     // Adds what the values in a reached buffer refer to. New resources go to the end of resources().
     void follow(ResourceId holder, std::span<const Reference> references);
+    // The same for one value, where it is known which of the two it can be.
+    void add_address(std::uint64_t value, const ResourceUse& route);
+    void add_handle(std::uint64_t value, const ResourceUse& route);
 
     const std::shared_ptr<const ResourceIndex>& index() const { return index_; }
     const std::vector<ReachedResource>& resources() const { return resources_; }
@@ -28,8 +31,6 @@ public:
     const std::vector<std::string>& omissions() const { return omissions_; }
 
 private:
-    void add_address(std::uint64_t value, const ResourceUse& route);
-    void add_handle(std::uint64_t value, const ResourceUse& route);
     bool add(const ResourcePointer& resource, ResourceUse use);
     void omit(std::string reason);
 

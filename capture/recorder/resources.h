@@ -30,6 +30,7 @@ struct LiveObject {
     ImageObject record;
     CUcontext context = nullptr;
     ResourcePointer resource;  // null if the object was made over something unknown
+    std::string obstacle;      // why it cannot be described, if it cannot
 };
 
 struct ArrayLevel {
