@@ -12,8 +12,8 @@
 namespace d4r::capture {
 namespace {
 
-// Enough for a large write, and few enough that one small image keeps many workers busy.
-constexpr std::size_t chunks_in_job = 16;
+// Enough to repay the tables that are made for them, and few enough that one image keeps several workers busy.
+constexpr std::size_t chunks_in_job = 32;
 // Steps hold no staging memory, whose lack is what otherwise makes the program wait for a slow disk.
 constexpr std::size_t most_waiting_steps = 1024;
 // Chunks that are stored far ahead of their launches' records could take all that is left of a disk, and leave no whole

@@ -1,28 +1,12 @@
 // Packs chunks with zstd at a fast level, and unpacks them with every size and digest checked.
 #include "formats/archive/codec.h"
 
-#define ZSTD_STATIC_LINKING_ONLY
 #include <zstd.h>
-
-#include <bitset>
 
 #include "formats/archive/container.h"
 
 namespace d4r::archive {
 namespace {
-
-// Planes of numbers owe nearly all of their gain to the Huffman stage, so a search for matches that skips most
-// positions loses 3% and saves a third of the time. zstd leaves that stage out at such levels unless it is asked for.
-void set_pace(ZSTD_CCtx* context, bool is_hurried) {
-    constexpr int hurried_level = -31;
-    constexpr int hurried_hash_bits = 10;
-    ZSTD_CCtx_reset(context, ZSTD_reset_session_and_parameters);
-    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, is_hurried ? hurried_level : 1);
-    if (is_hurried) {
-        ZSTD_CCtx_setParameter(context, ZSTD_c_hashLog, hurried_hash_bits);
-        ZSTD_CCtx_setParameter(context, ZSTD_c_literalCompressionMode, ZSTD_ps_enable);
-    }
-}
 
 template <typename Context>
 Context* allocated(Context* context) {
@@ -35,6 +19,8 @@ Context* allocated(Context* context) {
 // One frame with a block for each plane, since a block has one Huffman table and the planes differ widely. Returns 0
 // if the output is too small.
 std::size_t compress_planes(ZSTD_CCtx* context, ByteView input, std::size_t planes, MutableByteView output) {
+    ZSTD_CCtx_reset(context, ZSTD_reset_session_and_parameters);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, 1);
     ZSTD_CCtx_setPledgedSrcSize(context, input.size());
     ZSTD_outBuffer compressed{output.data(), output.size(), 0};
     ZSTD_inBuffer source{input.data(), 0, 0};
@@ -48,51 +34,13 @@ std::size_t compress_planes(ZSTD_CCtx* context, ByteView input, std::size_t plan
     return compressed.pos;
 }
 
-// Whether a sample holds as many different values as one of about six bits a byte would.
-bool looks_noisy(ByteView plane) {
-    constexpr std::size_t samples = 128;
-    constexpr std::size_t fewest_values = 56;
-    std::bitset<256> seen;
-    for (std::size_t sample = 0; sample < samples; ++sample) {
-        seen.set(std::to_integer<std::size_t>(plane[sample * (plane.size() / samples - 1)]));
-    }
-    return seen.count() >= fewest_values;
-}
-
-// A zstd frame of one raw block, which the library makes only after it has tried to compress.
-std::size_t write_raw_frame(ByteView input, MutableByteView output) {
-    constexpr std::uint8_t single_segment_with_u32_size = 0xa0;
-    constexpr std::uint32_t last_raw_block = 1;
-    constexpr std::size_t header_bytes = 12;
-    const auto size = static_cast<std::uint32_t>(input.size());
-    write_at(output, 0, std::uint32_t{ZSTD_MAGICNUMBER});
-    write_at(output, 4, single_segment_with_u32_size);
-    write_at(output, 5, size);
-    write_at(output, 9, size << 3 | last_raw_block);  // three bytes; the data replaces the fourth
-    std::copy(input.begin(), input.end(), slice(output, header_bytes, size).begin());
-    return header_bytes + size;
-}
-
-// A frame for each plane of a whole chunk. The low bytes of floats take half of the time and shrink by a tenth, so they
-// are left as they are.
-std::size_t compress_planes_in_a_hurry(ZSTD_CCtx* context, ByteView input, std::size_t planes, bool is_first,
-                                       RunOfChunks& run, MutableByteView output) {
+// A frame for each plane of a whole chunk.
+std::size_t compress_planes_in_a_hurry(ZSTD_CCtx* context, ByteView input, RunOfChunks& run, MutableByteView output) {
+    const std::size_t plane_bytes = input.size() / run.planes.size();
     std::size_t written = 0;
-    for (std::size_t index = 0; index < planes; ++index) {
-        const ByteView plane = input.subspan(index * (input.size() / planes), input.size() / planes);
-        const MutableByteView rest = output.subspan(written);
-        if ((run.noisy_planes >> index & 1) != 0 && looks_noisy(plane)) {
-            written += write_raw_frame(plane, rest);
-            continue;
-        }
-        const std::size_t size = ZSTD_compress2(context, rest.data(), rest.size(), plane.data(), plane.size());
-        if (ZSTD_isError(size) != 0) {
-            return 0;
-        }
-        if (is_first && planes > 1 && size * 100 > plane.size() * 82) {
-            run.noisy_planes |= 1U << index;
-        }
-        written += size;
+    for (std::size_t index = 0; index < run.planes.size(); ++index) {
+        written +=
+            run.planes[index].pack(context, input.subspan(index * plane_bytes, plane_bytes), output.subspan(written));
     }
     return written;
 }
@@ -111,7 +59,6 @@ ByteView ChunkCodec::pack(ChunkId id, ByteView chunk, std::uint32_t element_byte
     const bool is_hurried = run != nullptr && chunk.size() == chunk_bytes;
     const bool is_first = !is_hurried || !run->filter;
     const Filter filter = is_first ? choose_filter(chunk, element_bytes) : *run->filter;
-    set_pace(compressor_, is_hurried);
     ByteView input = chunk;
     if (!filter.is_identity()) {
         const MutableByteView filtered = slice(MutableByteView(filtered_), 0, chunk.size());
@@ -123,7 +70,8 @@ ByteView ChunkCodec::pack(ChunkId id, ByteView chunk, std::uint32_t element_byte
     std::size_t data_bytes = 0;
     if (is_hurried) {
         run->filter = filter;
-        data_bytes = compress_planes_in_a_hurry(compressor_, input, filter.planes, is_first, *run, data);
+        run->planes.resize(filter.planes);
+        data_bytes = compress_planes_in_a_hurry(compressor_, input, *run, data);
     } else {
         data_bytes = compress_planes(compressor_, input, filter.planes, data);
     }

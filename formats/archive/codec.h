@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "formats/archive/filter.h"
+#include "formats/archive/plane_run.h"
 #include "formats/chunks.h"
 
 struct ZSTD_CCtx_s;
@@ -28,7 +29,7 @@ static_assert(sizeof(ChunkHeader) == 24);
 // What the first of a few neighbouring chunks teaches about the others, which are then packed in a hurry.
 struct RunOfChunks {
     std::optional<Filter> filter;
-    std::uint32_t noisy_planes = 0;  // a bit for each that hardly shrank
+    std::vector<PlaneRun> planes;
 };
 
 // One thread's contexts and scratch memory.

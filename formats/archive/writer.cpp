@@ -2,7 +2,6 @@
 #include "formats/archive/writer.h"
 
 #include <algorithm>
-#include <atomic>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -10,7 +9,7 @@
 
 #include "formats/archive/codec.h"
 #include "formats/archive/index_builder.h"
-#include "formats/archive/output_file.h"
+#include "formats/archive/output_queue.h"
 #include "formats/archive/recent_ids.h"
 #include "formats/stage_dump.h"
 
@@ -19,15 +18,12 @@ namespace d4r {
 using archive::RecordType;
 
 struct ArchiveWriter::State {
-    // Small records wait for company; anything larger goes out by itself, without a copy.
-    static constexpr std::size_t buffer_bytes = 16 << 10;
     static constexpr std::size_t page_entries = 1024;
+    // A tree's node does not wait behind the chunks of later launches.
+    static constexpr std::size_t unqueued_bytes = 2 * archive::tree_fan_out * sizeof(ChunkId);
 
-    explicit State(const std::filesystem::path& name) try
-        : path(name), folder(std::filesystem::absolute(name).parent_path()), file(name) {
-    } catch (const Error& error) {
-        fail("cannot write {}: {}", name.string(), error.what());
-    }
+    explicit State(const std::filesystem::path& path)
+        : folder(std::filesystem::absolute(path).parent_path()), output(path) {}
 
     bool has_chunk(ChunkId id) {
         const std::lock_guard lock(chunks_mutex);
@@ -61,19 +57,23 @@ struct ArchiveWriter::State {
             return;
         }
 
+        Bytes& records = (*codec)->records();
+        if (records.size() > unqueued_bytes) {
+            output.wait_for_room();
+        }
         const std::lock_guard file_lock(file_mutex);
-        ByteView rest = (*codec)->records();
-        std::size_t new_bytes = 0;  // at the start of `rest`
+        std::size_t offset = 0;
         for (const auto& [id, record_bytes] : packed) {
             if (has_chunk(id)) {
-                append_bytes(rest.first(new_bytes));
-                rest = rest.subspan(std::exchange(new_bytes, 0) + record_bytes);
+                const auto first = records.begin() + static_cast<std::ptrdiff_t>(offset);
+                records.erase(first, first + static_cast<std::ptrdiff_t>(record_bytes));
             } else {
-                table(RecordType::chunk).add({id.high, id.low, size + new_bytes});
-                new_bytes += record_bytes;
+                table(RecordType::chunk).add({id.high, id.low, size + offset});
+                offset += record_bytes;
             }
         }
-        append_bytes(rest.first(new_bytes));
+        output.take(records);
+        size += offset;
         const std::lock_guard lock(chunks_mutex);
         for (const auto& [id, record_bytes] : packed) {
             chunks.insert(id);
@@ -82,10 +82,12 @@ struct ArchiveWriter::State {
 
     void write(RecordType type, const Bytes& payload, std::uint64_t major = 0, std::uint64_t minor = 0) {
         const archive::RecordHeader header = archive::header_for(type, payload);
-        const std::lock_guard lock(file_mutex);
+        std::unique_lock lock(file_mutex);
         append(header, payload, major, minor);
+        const std::uint64_t end = size;
+        lock.unlock();
         if (type == RecordType::launch || type == RecordType::gap || type == RecordType::provenance) {
-            flush();
+            output.flush(end);
         }
     }
 
@@ -103,12 +105,7 @@ struct ArchiveWriter::State {
     }
 
     void append_bytes(ByteView bytes) {
-        check_sound();
-        if (buffer.size() + bytes.size() <= buffer_bytes) {
-            buffer.insert(buffer.end(), bytes.begin(), bytes.end());
-        } else {
-            flush(bytes);
-        }
+        output.append(bytes);
         size += bytes.size();
     }
 
@@ -118,43 +115,14 @@ struct ArchiveWriter::State {
         return append(archive::header_for(type, payload), payload);
     }
 
-    void flush(ByteView more = {}) {
-        const auto began = std::chrono::steady_clock::now();
-        ByteView waiting = buffer;
-        try {
-            while (!waiting.empty() || !more.empty()) {
-                const std::size_t count = file.append(waiting, more);
-                const std::size_t from_buffer = std::min(count, waiting.size());
-                waiting = waiting.subspan(from_buffer);
-                more = more.subspan(count - from_buffer);
-                written += count;
-            }
-        } catch (const Error& error) {
-            failure = error.what();
-        }
-        nanoseconds_writing += std::chrono::nanoseconds(std::chrono::steady_clock::now() - began).count();
-        check_sound();
-        buffer.clear();
-    }
-
-    void check_sound() const {
-        if (!failure.empty()) {
-            fail("cannot write {}: {}", path, failure);
-        }
-    }
-
-    const std::string path;
     const std::filesystem::path folder;
     archive::CodecPool codecs;
-    std::atomic<std::uint64_t> written = 0;
-    std::atomic<std::int64_t> nanoseconds_writing = 0;
+    archive::OutputQueue output;
 
+    // Held while a record takes its place in the output.
     std::mutex file_mutex;
-    archive::OutputFile file;
-    Bytes buffer = archive::file_header();
-    std::uint64_t size = archive::file_header_bytes;  // with the buffer
+    std::uint64_t size = 0;  // with what has not been written yet
     std::map<RecordType, archive::IndexBuilder> tables;
-    std::string failure;
 
     // Apart from file_mutex, so that known chunks never wait for the disk.
     std::mutex chunks_mutex;
@@ -162,7 +130,8 @@ struct ArchiveWriter::State {
 };
 
 ArchiveWriter::ArchiveWriter(const std::filesystem::path& path) : state_(std::make_unique<State>(path)) {
-    state_->flush();
+    state_->append_bytes(archive::file_header());
+    state_->output.flush(state_->size);
 }
 
 ArchiveWriter::~ArchiveWriter() = default;
@@ -188,6 +157,9 @@ void ArchiveWriter::store_chunks(std::span<const ByteView> chunks, std::uint32_t
             fail("a chunk cannot hold {} bytes", chunks[item].size());
         }
         ids[item] = chunk_id_of(chunks[item]);
+    }
+    if (chunks.size() > 1) {
+        state_->output.start_thread();
     }
     state_->store(ids, chunks, element_bytes);
 }
@@ -259,15 +231,15 @@ void ArchiveWriter::finish() {
     end.directory_offset = state_->append(RecordType::directory, archive::encode_record(directory));
     end.own_offset = state_->size;
     state_->append(RecordType::end, archive::view_of(end));
-    state_->flush();
+    state_->output.flush(state_->size);
 }
 
 std::uint64_t ArchiveWriter::bytes_written() const {
-    return state_->written;
+    return state_->output.bytes_written();
 }
 
 std::chrono::nanoseconds ArchiveWriter::time_writing() const {
-    return std::chrono::nanoseconds(state_->nanoseconds_writing);
+    return state_->output.time_writing();
 }
 
 }  // namespace d4r
