@@ -7,8 +7,8 @@
 namespace d4r::capture {
 namespace {
 
-// One kernel launched again and again is as often a program clearing its buffers.
 constexpr std::uint64_t shortest_frame = 2;
+constexpr std::uint64_t fewest_launches_of_single_kernel = 64;
 constexpr std::uint64_t shortest_guessed_frame = 3;
 // Fewer launches around a loop are taken for a chore that is done every so many frames.
 constexpr std::uint64_t fewest_launches_around_loop = 3;
@@ -21,7 +21,10 @@ std::uint64_t FrameFinder::frame_of(KernelRounds& kernel, std::uint64_t frame) {
     const std::uint64_t previous_frame = frame;
     const std::uint64_t length = ++launches_ - kernel.last_launch;
     const std::uint64_t round = sum_ - kernel.sum_before_last;
-    const bool is_regular = kernel.launches >= 2 && round == kernel.last_round && length >= shortest_frame;
+    const bool is_single_kernel =
+        accepts_single_kernel_ && anchor_ == nullptr && kernel.launches >= fewest_launches_of_single_kernel;
+    const bool is_regular =
+        kernel.launches >= 2 && round == kernel.last_round && (length >= shortest_frame || is_single_kernel);
 
     if (is_regular && (&kernel == anchor_ || should_give_way(kernel))) {
         // The rounds that it took to find the first anchor are counted, as --frame-start would have.

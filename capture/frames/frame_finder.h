@@ -22,6 +22,11 @@ struct KernelRounds {
 // Frames begin at the *anchor*: the first kernel to have two equal rounds running, with other kernels in them.
 class FrameFinder {
 public:
+    FrameFinder() = default;
+    // A long run of a single kernel is as often a program clearing its buffers. But a trigger would wait for ever in a
+    // program that does nothing else, so each launch of such a run can count as a frame until better ones are found.
+    explicit FrameFinder(bool accepts_single_kernel) : accepts_single_kernel_(accepts_single_kernel) {}
+
     // The frame of the next launch, given that of the one before.
     std::uint64_t frame_of(KernelRounds& kernel, std::uint64_t frame);
 
@@ -37,6 +42,7 @@ private:
     std::uint64_t launches_ = 0;
     std::uint64_t boundaries_ = 0;  // frame numbers can leap
     std::uint64_t sum_ = 0;
+    bool accepts_single_kernel_ = false;
     bool is_confirmed_ = false;
     bool any_kernel_repeated_ = false;
 };

@@ -21,6 +21,20 @@ TEST(Trigger, AFileStartsWholeFramesEachTimeThatItAppears) {
     EXPECT_FALSE(std::filesystem::exists(run.path("go é")));
 }
 
+TEST(Trigger, FiresInAProgramThatRepeatsASingleKernel) {
+    const PlayedRun run;
+    run.play({"--trigger-file", run.path("go"), "--trigger-frames", "3"},
+             {std::string(100, 'A'), "touch:" + run.path("go"), std::string(10, 'A')});
+    EXPECT_EQ(run.frames(), "101:A 102:A 103:A");
+}
+
+TEST(Trigger, APipelineTakesOverFromASingleKernelThatSetItUp) {
+    const PlayedRun run;
+    run.play({"--trigger-file", run.path("go"), "--trigger-frames", "1"},
+             {std::string(100, 'A'), "BCDBCDBCDBCD", "touch:" + run.path("go"), "BCDBCD"});
+    EXPECT_THAT(run.frames(), testing::MatchesRegex("[0-9]+:BCD"));
+}
+
 TEST(Trigger, AFileWithContentsIsKeptAndFiresOnceForEachChange) {
     const PlayedRun run;
     const std::string write = "write:" + run.path("notes");
