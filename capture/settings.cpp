@@ -1,6 +1,7 @@
 // Reads and checks the options of a capture.
 #include "capture/settings.h"
 
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -233,10 +234,11 @@ Settings::Settings(const Options& given)
 }
 
 void report(std::string_view message) noexcept {
-    // One system call and no stdio: the program's own buffers and locks stay untouched.
+    // One system call and no stdio: the program's own buffers and locks stay untouched. Unlike writev(), this
+    // is no cancellation point.
     const auto part = [](std::string_view words) { return iovec{const_cast<char*>(words.data()), words.size()}; };
     const std::array parts{part("d4r-capture: "), part(message), part("\n")};
-    [[maybe_unused]] const auto written = writev(STDERR_FILENO, parts.data(), parts.size());
+    syscall(SYS_writev, STDERR_FILENO, parts.data(), parts.size());
 }
 
 }  // namespace d4r::capture

@@ -15,6 +15,7 @@ std::atomic<Session*> process_session = nullptr;
 std::atomic<bool> options_are_wrong = false;
 // A child of vfork shares this memory and runs no fork handler, so it is told apart by its id.
 std::atomic<pid_t> session_process = 0;
+std::atomic<pid_t> exit_handlers_for = 0;
 thread_local bool is_inside_hook = false;
 
 Session* session_of_process() noexcept {
@@ -80,10 +81,32 @@ Session* HookScope::recording_session() const {
     return session_ != nullptr && !session_->journal.is_closed() ? session_ : nullptr;
 }
 
+bool QuietScope::begin(const void* kernel, StreamArgument stream) noexcept {
+    session_ = process_session;
+    is_inside_hook_ = &is_inside_hook;
+    if (session_ == nullptr || *is_inside_hook_) {
+        return false;
+    }
+    *is_inside_hook_ = true;
+    if (session_->journal.is_closed()) {
+        return true;
+    }
+    if (exit_handlers_for != session_process) {
+        finish_archive_at_exit();
+    }
+    return *is_inside_hook_ = session_->quiet_launches.begin(kernel, stream, number_);
+}
+
+void QuietScope::end(CUresult result) const noexcept {
+    if (number_ != 0) {
+        session_->quiet_launches.end(number_, result);
+    }
+    *is_inside_hook_ = false;
+}
+
 void finish_archive_at_exit() {
-    static std::atomic<pid_t> registered_for = 0;
     if (const pid_t process = session_process;
-        registered_for != process && registered_for.exchange(process) != process) {
+        exit_handlers_for != process && exit_handlers_for.exchange(process) != process) {
         std::atexit(end_session);
         std::at_quick_exit(end_session);
     }

@@ -25,6 +25,21 @@ private:
     Session* session_ = nullptr;
 };
 
+// The short way through a launch hook, in place of a HookScope. It has no destructor, so that a cancelled thread can
+// unwind through the hook as it would through the bare driver.
+class QuietScope {
+public:
+    // False if the launch must go the long way. Otherwise the caller makes it, and then calls end().
+    bool begin(const void* kernel, StreamArgument stream) noexcept;
+    void end(CUresult result) const noexcept;
+    const Driver& driver() const { return session_->driver; }
+
+private:
+    Session* session_ = nullptr;
+    bool* is_inside_hook_ = nullptr;
+    std::uint64_t number_ = 0;  // 0 if launches are no longer counted
+};
+
 // To be called before anything is recorded, and after the driver has set up its own exit handlers: this one must run
 // first, while the driver still works.
 void finish_archive_at_exit();

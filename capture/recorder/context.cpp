@@ -10,11 +10,8 @@ namespace d4r::capture {
 
 RecordingContext::RecordingContext(const Driver& driver, CUcontext handle, const Settings& settings)
     : driver_(driver), handle_(handle), trackers_(std::make_unique<Trackers>()) {
-    staging_ = std::make_shared<MemoryPool>(settings.host_memory, [&driver](std::uint64_t size) {
-        void* memory = nullptr;
-        D4R_CHECK(driver, cuMemHostAlloc, &memory, size, 0);
-        return reinterpret_cast<std::uint64_t>(memory);
-    });
+    staging_ = std::make_shared<MemoryPool>(settings.host_memory,
+                                            [this](std::uint64_t size) { return pinned_.allocate(size); });
     device_memory_ = std::make_shared<MemoryPool>(settings.device_memory, [&driver](std::uint64_t size) {
         CUdeviceptr memory = 0;
         D4R_CHECK(driver, cuMemAlloc_v2, &memory, size);
@@ -76,6 +73,7 @@ void RecordingContext::wait_for_readers() const {
 
 void RecordingContext::mark_destroyed() {
     destroyed_ = true;
+    pinned_.release();
     trackers_->clear();  // Their users' markers keep this object alive.
 }
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "capture/recorder/memory_pool.h"
+#include "capture/recorder/pinned_memory.h"
 #include "capture/settings.h"
 #include "formats/driver/driver.h"
 
@@ -63,6 +64,7 @@ private:
     Provenance device_;
     CUfunction scan_kernel_ = nullptr;
     std::atomic<std::uint64_t> digests_agreed_ = 0;
+    PinnedMemory pinned_{driver_};
     std::shared_ptr<MemoryPool> staging_;
     std::shared_ptr<MemoryPool> device_memory_;
     std::unique_ptr<Trackers> trackers_;

@@ -64,6 +64,7 @@ void Journal::finish() {
     // ever.
     constexpr auto patience = 120s;
     const std::uint64_t asked = ++finishes_asked_;
+    changed_.notify_all();  // Without the lock this can be missed, which only costs the thread's next poll.
     auto deadline = std::chrono::steady_clock::now() + patience;
     for (std::uint64_t written = entries_written_; started_ && finishes_done_ < asked;) {
         const auto now = std::chrono::steady_clock::now();
@@ -74,7 +75,7 @@ void Journal::finish() {
             report("the archive could not be finished, because writing has stalled");
             return;
         }
-        std::this_thread::sleep_for(1ms);
+        std::this_thread::sleep_for(200us);
     }
 }
 
@@ -111,7 +112,7 @@ void Journal::run() {
             finishes_done_ = asked;
             lock.lock();
         } else {
-            // Neither the GPU nor finish() can signal.
+            // The GPU cannot signal.
             changed_.wait_for(lock, entries_.empty() ? 20'000us : 200us);
         }
     }

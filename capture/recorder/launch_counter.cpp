@@ -11,6 +11,8 @@ namespace d4r::capture {
 
 LaunchCounter::LaunchCounter(const Settings& settings) : settings_(settings), triggers_(settings.triggers) {
     position_.is_in_selected_frame = is_listed(1);
+    // Listed frames are numbered the same with and without triggers.
+    position_.finder = FrameFinder(settings.triggers.any() && !settings.lists_frames());
 }
 
 CountedKernel& LaunchCounter::kernel_named(const std::string& name) {
@@ -25,6 +27,7 @@ CountedKernel& LaunchCounter::kernel_named(const std::string& name) {
 }
 
 bool LaunchCounter::advance(CountedKernel& kernel) {
+    before_last_ = position_;
     last_change_ = {&kernel, kernel.rounds};
     position_.begins_pause = false;
     const std::uint64_t frame = frame_of(kernel);
@@ -51,7 +54,7 @@ std::uint64_t LaunchCounter::frame_of(CountedKernel& kernel) {
     return 1;
 }
 
-void LaunchCounter::begin_frame(std::uint64_t frame) {
+[[gnu::noinline]] void LaunchCounter::begin_frame(std::uint64_t frame) {
     const TriggerSettings& triggers = settings_.triggers;
     const bool was_recording = position_.is_in_selected_frame && position_.launch > 1;
     position_.frame = frame;
@@ -86,7 +89,7 @@ void LaunchCounter::follow_triggers() {
 }
 
 // Where frames decide what is recorded, the user must be able to check them.
-void LaunchCounter::announce_anchor(const CountedKernel& kernel) {
+[[gnu::noinline]] void LaunchCounter::announce_anchor(const CountedKernel& kernel) {
     if (settings_.selects_frames() &&
         std::find(announced_anchors_.begin(), announced_anchors_.end(), &kernel) == announced_anchors_.end()) {
         announced_anchors_.push_back(&kernel);
@@ -131,6 +134,12 @@ void LaunchCounter::take_back(const Position& before) {
     if (position_.launch == before.launch + 1 && last_change_.kernel != nullptr) {
         position_ = before;
         std::exchange(last_change_.kernel, nullptr)->rounds = last_change_.before;
+    }
+}
+
+void LaunchCounter::take_back_last(std::uint64_t launch) {
+    if (position_.launch == launch) {
+        take_back(before_last_);
     }
 }
 

@@ -43,6 +43,7 @@ public:
     bool pass_over(const std::vector<const std::string*>& kernels);
     // Takes back a launch that the driver refused, unless another has been counted since.
     void take_back(const Position& before);
+    void take_back_last(std::uint64_t launch);
 
     const Position& position() const { return position_; }
     bool is_in_selected_frame() const { return position_.is_in_selected_frame; }
@@ -75,6 +76,7 @@ private:
     const Settings& settings_;
     Triggers triggers_;
     Position position_;
+    Position before_last_;
     Change last_change_;
     bool any_selected_ = false;
     bool are_triggers_held_ = false;

@@ -130,8 +130,8 @@ void ModuleTable::learn_owner_of(CUmodule module, const std::string& kernel_name
 }
 
 KnownKernel* ModuleTable::find_kernel(const void* handle) {
-    if (const auto known = kernels_.find(handle); known != kernels_.end()) {
-        return &known->second;
+    if (KnownKernel* known = known_kernel(handle)) {
+        return known;
     }
     if (handle != nullptr) {
         auto* kernel = static_cast<CUkernel>(const_cast<void*>(handle));
@@ -148,8 +148,7 @@ KnownKernel* ModuleTable::find_kernel(const void* handle) {
             add_kernel(handle, library, name, true);
         }
     }
-    const auto found = kernels_.find(handle);
-    return found == kernels_.end() ? nullptr : &found->second;
+    return known_kernel(handle);
 }
 
 const std::vector<Parameter>& ModuleTable::parameters_of(KnownKernel& kernel, const void* handle,

@@ -70,6 +70,10 @@ public:
     void remove_context(CUcontext context);
 
     std::shared_ptr<ModuleState> find_module(const void* owner) const;
+    KnownKernel* known_kernel(const void* handle) {
+        const auto found = kernels_.find(handle);
+        return found == kernels_.end() ? nullptr : &found->second;
+    }
     // Asks the driver about a handle that no hook saw. Null if that fails too.
     KnownKernel* find_kernel(const void* handle);
 

@@ -1,56 +1,69 @@
 // The short way through the launch hook, and catching up with it when recording starts.
 #include "capture/recorder/quiet_launches.h"
 
+#include <pthread.h>
+
 #include <algorithm>
 
-#include "capture/recorder/launch_recording.h"
+#include "capture/recorder/session.h"
 
 namespace d4r::capture {
 
-// Every launch of a waiting game comes through here, so even clearing a Position or returning an optional shows.
-bool QuietLaunches::try_launch(const LaunchCall& call, const std::function<CUresult()>& launch,
-                               CUresult& result) noexcept {
+// Every launch of a waiting game comes through here, after the driver has pushed this code out of the processor's
+// first cache. So it is one short run of instructions, and even clearing a Position or returning an optional shows.
+[[gnu::flatten, gnu::hot]] bool QuietLaunches::begin(const void* kernel, StreamArgument stream,
+                                                     std::uint64_t& number) noexcept {
     // No other thread could ask whether a thread's own stream has run dry.
-    CUstream handle = call.stream.handle == CU_STREAM_LEGACY ? nullptr : call.stream.handle;
-    if (handle == CU_STREAM_PER_THREAD || (call.stream.handle == nullptr && call.stream.null_is_per_thread)) {
+    CUstream handle = stream.handle == CU_STREAM_LEGACY ? nullptr : stream.handle;
+    if (handle == CU_STREAM_PER_THREAD || (stream.handle == nullptr && stream.null_is_per_thread)) {
         return false;
     }
     CUstreamCaptureStatus graph = CU_STREAM_CAPTURE_STATUS_NONE;
     if (handle != nullptr) {
         D4R_CALL(session_.driver, cuStreamIsCapturing, handle, &graph);
     }
-    const UsedStream stream{handle == nullptr ? session_.current_context() : nullptr, handle};
+    const UsedStream used{handle == nullptr ? session_.current_context() : nullptr, handle};
     LaunchCounter& counter = session_.counter;
-    std::unique_lock lock(session_.mutex);
-    const LaunchCounter::Position before = counter.position();
-    try {
-        KnownKernel* kernel = session_.modules.find_kernel(call.kernel);
-        if (graph != CU_STREAM_CAPTURE_STATUS_NONE || kernel == nullptr || session_.timeline.has_recorded_in_flight()) {
-            return false;
-        }
-        if (std::find(used_.begin(), used_.end(), stream) == used_.end()) {
-            used_.push_back(stream);
-        }
-        if (kernel->counted == nullptr) {
-            kernel->counted = &counter.kernel_named(kernel->name);
-        }
-        counter.advance(*kernel->counted);
-        if (counter.needs_recorder()) {
-            counter.take_back(before);
-            return false;
-        }
-    } catch (const std::exception&) {
+    const std::lock_guard lock(session_.mutex);
+    KnownKernel* known = session_.modules.known_kernel(kernel);
+    const bool is_familiar =
+        known != nullptr && known->counted != nullptr && std::find(used_.begin(), used_.end(), used) != used_.end();
+    if (graph != CU_STREAM_CAPTURE_STATUS_NONE || session_.timeline.has_recorded_in_flight() ||
+        (!is_familiar && (known = make_familiar(kernel, used)) == nullptr)) {
+        return false;
+    }
+    counter.advance(*known->counted);
+    number = counter.position().launch;
+    if (counter.needs_recorder()) {
+        counter.take_back_last(number);
         return false;
     }
     ++calls_begun_;
-    lock.unlock();
-    result = launch();
-    ++calls_ended_;
-    if (result != CUDA_SUCCESS) {
-        lock.lock();
-        counter.take_back(before);
-    }
     return true;
+}
+
+// Null if the kernel stays unknown.
+[[gnu::noinline]] KnownKernel* QuietLaunches::make_familiar(const void* kernel, UsedStream stream) noexcept {
+    int cancel_state = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    KnownKernel* known = nullptr;
+    try {
+        std::erase(used_, stream);
+        used_.push_back(stream);
+        known = session_.modules.find_kernel(kernel);
+        if (known != nullptr && known->counted == nullptr) {
+            known->counted = &session_.counter.kernel_named(known->name);
+        }
+    } catch (const std::exception&) {
+        known = nullptr;
+    }
+    pthread_setcancelstate(cancel_state, nullptr);
+    return known;
+}
+
+void QuietLaunches::take_back(std::uint64_t number) noexcept {
+    const std::lock_guard lock(session_.mutex);
+    session_.counter.take_back_last(number);
 }
 
 void QuietLaunches::wait_for_others(const Stream& own) {

@@ -10,15 +10,22 @@
 namespace d4r::capture {
 
 class Session;
-struct LaunchCall;
+struct KnownKernel;
+struct StreamArgument;
 
 class QuietLaunches {
 public:
     explicit QuietLaunches(Session& session) : session_(session) {}
 
-    // Calls `launch`, sets its result and says true, unless the launch needs the recorder, or one in flight must be
-    // kept apart from it.
-    bool try_launch(const LaunchCall& call, const std::function<CUresult()>& launch, CUresult& result) noexcept;
+    // Counts a launch and says true, unless it needs the recorder, or one in flight must be kept apart from it. The
+    // caller then makes the launch, and calls end(). Neither is a cancellation point.
+    bool begin(const void* kernel, StreamArgument stream, std::uint64_t& number) noexcept;
+    void end(std::uint64_t number, CUresult result) noexcept {
+        if (result != CUDA_SUCCESS) {
+            take_back(number);
+        }
+        ++calls_ended_;
+    }
     // Before a recorded launch starts. Waits, with a bound, for the quiet launches in other streams.
     void wait_for_others(const Stream& own);
     // These need the session's lock.
@@ -33,6 +40,8 @@ private:
         friend bool operator==(const UsedStream&, const UsedStream&) = default;
     };
 
+    KnownKernel* make_familiar(const void* kernel, UsedStream stream) noexcept;
+    void take_back(std::uint64_t number) noexcept;
     bool is_busy(UsedStream stream, const Stream& own, bool is_out_of_patience);
 
     Session& session_;

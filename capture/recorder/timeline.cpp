@@ -16,6 +16,8 @@ using namespace std::chrono_literals;
 constexpr auto running_patience = 20s;
 // Most waits are for a scan, which is over sooner than the shortest sleep.
 constexpr auto spinning_time = 2ms;
+// Yielding to a busy worker costs the program a whole time slice.
+constexpr auto selfish_time = 500us;
 
 bool has_started(const Activity& activity) {
     return activity.began_unseen || (activity.start && activity.start->is_settled());
@@ -240,7 +242,9 @@ bool Timeline::wait_while(Lock& lock, const std::function<bool(const Queue&)>& i
         if (now - began > spinning_time) {
             std::this_thread::sleep_for(std::min<Clock::duration>((now - began) / 8, 2ms));
         }
-        std::this_thread::yield();
+        if (now - began > selfish_time) {
+            std::this_thread::yield();
+        }
         lock.lock();
     }
 }

@@ -1,5 +1,7 @@
 // Times the example with no capture, under a baseline that dumps everything, and under d4r-capture, and judges the
 // ratios.
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdio>
 #include <sstream>
@@ -48,12 +50,10 @@ public:
             const int width = static_cast<int>(options_.width);
             draw_scene(scene_, {width, width * 9 / 16}, std::min(options_.frames, options_.drawn_frames));
         }
-        plain_ = median_of([this] { return play(options_.frames); });
-        show("no capture", plain_, {}, options_.frames);
+        measure_baseline();
         if (has_part("long")) {
             long_plain_ = play(10 * options_.frames);
         }
-        measure_baseline();
         if (has_part("full")) {
             const Measurement full = measure_capture("full", {});
             judge("baseline / full, added time", baseline_.seconds / full.seconds, 15, Bound::at_least);
@@ -144,14 +144,22 @@ private:
         std::generate(all.begin(), all.end(), measure);
         std::sort(all.begin(), all.end(),
                   [](const auto& left, const auto& right) { return left.seconds < right.seconds; });
+        if (all.size() > 1) {
+            std::printf("(%zu runs, from %.3f to %.3f s)\n", all.size(), all.front().seconds, all.back().seconds);
+        }
         return all[all.size() / 2];
     }
 
     void measure_baseline() {
         const unsigned frames = options_.baseline_frames == 0 ? options_.frames : options_.baseline_frames;
-        const ScratchFolder dumps;
+        std::optional<ScratchFolder> dumps(std::in_place);
+        play(options_.frames);  // An idle machine takes a run or two to reach its pace.
         const Measurement run = play(frames, {}, {"--driver", self_.parent_path() / "../lib/libd4r_dumping_driver.so"},
-                                     {"D4R_BENCHMARK_DUMPS=" + dumps.path().string()});
+                                     {"D4R_BENCHMARK_DUMPS=" + dumps->path().string()});
+        dumps.reset();
+        sync();  // Later runs must not pay for freeing the dumps.
+        plain_ = median_of([this] { return play(options_.frames); });
+        show("no capture", plain_, {}, options_.frames);
         baseline_ = show("baseline", run, frames == options_.frames ? plain_ : play(frames), frames);
     }
 

@@ -148,25 +148,32 @@ void time_empty_launches() {
     }
     CUcontext context = nullptr;
     CUmodule module = nullptr;
-    CUfunction kernel = nullptr;
+    // Frames as long as the example's, so that the capture finds them and looks for its trigger at each.
+    std::array<CUfunction, 13> kernels{};
+    std::string ptx = ".version 6.0\n.target sm_50\n.address_size 64\n";
+    for (std::size_t index = 0; index < kernels.size(); ++index) {
+        ptx += text(".visible .entry empty{}() {{ ret; }}\n", index);
+    }
     CUstream stream = nullptr;
     D4R_CHECK(hooked, cuInit, 0);
     D4R_CHECK(hooked, cuCtxCreate_v2, &context, 0, 0);
-    D4R_CHECK(hooked, cuModuleLoadData, &module,
-              ".version 6.0\n.target sm_50\n.address_size 64\n.visible .entry empty() { ret; }\n");
-    D4R_CHECK(hooked, cuModuleGetFunction, &kernel, module, "empty");
+    D4R_CHECK(hooked, cuModuleLoadData, &module, ptx.c_str());
+    for (std::size_t index = 0; index < kernels.size(); ++index) {
+        D4R_CHECK(hooked, cuModuleGetFunction, &kernels[index], module, text("empty{}", index).c_str());
+    }
     D4R_CHECK(hooked, cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
 
     // Short bursts, so that the queue never fills and the GPU's pace hides nothing; in turns, so that drift cancels.
-    constexpr int bursts = 150;
-    constexpr int launches_in_burst = 100;
+    constexpr int bursts = 500;
+    constexpr int launches_in_burst = 8 * kernels.size();
     for (CUstream chosen : {CUstream{}, stream}) {
         std::array<std::vector<double>, 2> times;
         for (int burst = 0; burst < 2 * bursts; ++burst) {
             const Driver& driver = burst % 2 == 0 ? straight : hooked;
             const auto began = Clock::now();
             for (int launch = 0; launch < launches_in_burst; ++launch) {
-                D4R_CHECK(driver, cuLaunchKernel, kernel, 1, 1, 1, 1, 1, 1, 0, chosen, nullptr, nullptr);
+                D4R_CHECK(driver, cuLaunchKernel, kernels[launch % kernels.size()], 1, 1, 1, 1, 1, 1, 0, chosen,
+                          nullptr, nullptr);
             }
             times[burst % 2].push_back(Seconds(Clock::now() - began).count() / launches_in_burst);
             D4R_CHECK(straight, cuStreamSynchronize, chosen);
