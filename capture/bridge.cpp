@@ -10,6 +10,7 @@
 
 #include "capture/settings.h"
 #include "formats/text.h"
+#include "formats/words.h"
 
 namespace d4r::capture {
 namespace {
@@ -41,9 +42,7 @@ std::string variable_value(const char* name) {
 }
 
 bool is_turned_on(const char* name) {
-    std::string value = variable_value(name);
-    std::transform(value.begin(), value.end(), value.begin(),
-                   [](unsigned char letter) { return std::tolower(letter); });
+    const std::string value = words::lower_case(variable_value(name));
     return !value.empty() && value != "0" && value != "false" && value != "no" && value != "off";
 }
 

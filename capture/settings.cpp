@@ -13,6 +13,7 @@
 #include "capture/bridge.h"
 #include "formats/error.h"
 #include "formats/parallel.h"
+#include "formats/words.h"
 
 namespace d4r::capture {
 namespace {
@@ -20,8 +21,7 @@ namespace {
 // In lower case, without spaces.
 std::string plain_word(std::string word) {
     std::erase(word, ' ');
-    std::transform(word.begin(), word.end(), word.begin(), [](unsigned char letter) { return std::tolower(letter); });
-    return word;
+    return words::lower_case(word);
 }
 
 std::uint64_t parse_size(const std::string& size, const char* flag) {

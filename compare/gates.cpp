@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include "formats/words.h"
 
 namespace d4r::compare {
 namespace {
@@ -15,10 +16,8 @@ std::string_view without_spaces(std::string_view word) {
 
 // Keys are also taken in capitals, and with the underscores that they have in manifests and reports.
 std::string plain_spelling(std::string_view word) {
-    std::string plain(without_spaces(word));
-    for (char& letter : plain) {
-        letter = letter == '_' ? '-' : static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-    }
+    std::string plain = words::lower_case(without_spaces(word));
+    std::replace(plain.begin(), plain.end(), '_', '-');
     return plain;
 }
 

@@ -5,7 +5,7 @@
 
 #include "formats/version.h"
 #include "replay/backend_choice.h"
-#include "replay/shards.h"
+#include "replay/planning.h"
 #include "replay/worker.h"
 
 namespace d4r::replay {
@@ -17,21 +17,6 @@ using compare::ReferenceKind;
 
 // Lets a back end that watches the time itself say where the kernel was.
 constexpr std::chrono::milliseconds timeout_grace{500};
-
-void require_matches(Engine* engine, const EngineFactory& make, const std::string& name, const ReplayOptions& options) {
-    std::vector<std::string> unmatched = engine == nullptr ? std::vector<std::string>() : engine->unmatched_entries();
-    for (std::size_t index = 0; index < options.other_archives.size() && !unmatched.empty(); ++index) {
-        const ArchiveReader other(options.other_archives[index]);
-        const std::vector<std::string> there = make(other)->unmatched_entries();
-        std::erase_if(unmatched, [&there](const std::string& entry) {
-            return std::find(there.begin(), there.end(), entry) == there.end();
-        });
-    }
-    if (!unmatched.empty()) {
-        fail("{}: {} matches no launch of {}{}; d4r-archive info lists its kernels", name, unmatched.front(),
-             options.archive, unmatched.size() == 1 ? "" : text(", nor do {} more", unmatched.size() - 1));
-    }
-}
 
 // Says who ran each launch, and holds what it cost against its caps.
 void add_steps(const Stage& stage, bool measures, std::span<LaunchResult> results) {
@@ -62,16 +47,11 @@ void add_steps(const Stage& stage, bool measures, std::span<LaunchResult> result
 
 class Supervisor {
 public:
-    Supervisor(Setup& setup, compare::Report& report) : setup_(setup), options_(setup.options), report_(report) {
-        report_.recording = setup.archive.provenance();
-        report_.gaps = setup.archive.gaps();
-        report_.recorded_launches = setup.archive.launch_count();
-        report_.resources = setup.schedule.resources;
-    }
+    Supervisor(Setup& setup, compare::Report& report) : setup_(setup), options_(setup.options), report_(report) {}
 
     void replay_all() {
         try {
-            plan_stages();
+            plan_stages(setup_, report_);
         } catch (const Error&) {
             report_.engine_files = engine_files(setup_);
             throw;
@@ -106,34 +86,6 @@ public:
             refuse_engine_file(report_, "-o", options_.output);
             output_->finish();
         }
-    }
-
-    void plan_stages() {
-        if (options_.reference_kind == ReferenceKind::archive) {
-            try {
-                report_.reference_driver =
-                    setup_.reference_archive.emplace(options_.reference).provenance().driver_kind;
-            } catch (const Error& error) {
-                fail("--reference {}: {}", options_.reference, error.what());
-            }
-        }
-        setup_.engine = options_.make_engine ? options_.make_engine(setup_.archive) : nullptr;
-        setup_.baseline = options_.make_baseline ? options_.make_baseline(setup_.archive) : nullptr;
-        require_matches(setup_.engine.get(), options_.make_engine, options_.engine, options_);
-        require_matches(setup_.baseline.get(), options_.make_baseline, options_.reference, options_);
-        const bool computes_reference = setup_.baseline || options_.reference_kind == ReferenceKind::backend;
-        const std::span<const LaunchEntry> launches = setup_.schedule.launches;
-        setup_.stages = stages_for(steps_for(launches, setup_.engine.get()),
-                                   steps_for(computes_reference ? launches : launches.first(0), setup_.baseline.get()));
-        options_.gates.require_kernels([this](const KernelPattern& kernel) {
-            const auto has_it = [&kernel](const ArchiveReader& archive) {
-                return !archive.launches({.kernel = kernel}).empty();
-            };
-            return has_it(setup_.archive) || std::ranges::any_of(options_.other_archives, [&](const std::string& path) {
-                       return has_it(ArchiveReader(path));
-                   });
-        });
-        keep_shard(setup_, report_);
     }
 
 private:
@@ -344,56 +296,6 @@ compare::Report replay(const ReplayOptions& options) {
         report.failure = opened ? error.what() : text("{}: {}", options.archive, error.what());
     }
     return report;
-}
-
-Selection selection_of_shard(const ReplayOptions& options, compare::Report& report) {
-    Setup setup(options);
-    Supervisor(setup, report).plan_stages();
-    // A shard's stages are consecutive. One with none selects a launch that no archive has.
-    std::uint64_t first = UINT64_MAX;
-    std::uint64_t last = UINT64_MAX;
-    if (!setup.stages.empty()) {
-        first = setup.schedule.launches[setup.stages.front().first].index;
-        last = setup.schedule.launches[setup.stages.back().first + setup.stages.back().count - 1].index;
-    }
-    std::string list;
-    for (const NumberRanges::Range range : options.selection.launches.ranges()) {
-        if (range.first <= last && range.last >= first) {
-            list += text("{}-{},", std::max(range.first, first), std::min(range.last, last));
-        }
-    }
-    return {options.selection.frames, {text("{}{}", list, last), "--shard"}, options.selection.kernel};
-}
-
-cpu::Numerics numerics_for(const Provenance& recording) {
-    const std::vector<std::string>& names = numerics_names();
-    for (const auto& [setting, value] : recording.settings) {
-        if (const auto name = std::find(names.begin(), names.end(), value);
-            setting == "--numerics" && name != names.end()) {
-            return static_cast<cpu::Numerics>(name - names.begin());
-        }
-    }
-    for (std::size_t index = 0; index < names.size(); ++index) {
-        if (recording.device_name == text("d4r CPU reference ({})", names[index])) {
-            return static_cast<cpu::Numerics>(index);
-        }
-    }
-    const std::uint32_t capability = recording.compute_capability;
-    if (recording.driver_kind == DriverKind::zluda) {
-        return cpu::Numerics::ada;
-    }
-    if (recording.driver_kind == DriverKind::software || capability == 0 || capability / 10 == 9) {
-        return cpu::Numerics::hopper;
-    }
-    if (capability >= 100) {
-        return cpu::Numerics::blackwell;
-    }
-    return capability == 89 ? cpu::Numerics::ada : cpu::Numerics::ampere;
-}
-
-const std::vector<std::string>& numerics_names() {
-    static const std::vector<std::string> names = {"hopper", "ada", "ampere", "blackwell", "ieee"};
-    return names;
 }
 
 void refuse_engine_file(const compare::Report& report, std::string_view option, const std::string& output) {

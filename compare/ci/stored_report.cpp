@@ -7,9 +7,9 @@
 
 #include "compare/ci/merge.h"
 #include "compare/ci/outline.h"
-#include "formats/files.h"
 #include "formats/names.h"
 #include "formats/output/terminal.h"
+#include "formats/text_files.h"
 
 namespace d4r::compare {
 namespace {
@@ -136,7 +136,7 @@ struct StoredShard {
 // A report without shards is the only one of its job.
 StoredShard read_shard(const std::string& path) {
     StoredShard shard{path};
-    const Stored head = read_report(characters_of(read_file(path)), [&shard](const Stored& json) {
+    const Stored head = read_report(read_text_file(path), [&shard](const Stored& json) {
         shard.launches.push_back({words_at(json, "archive"), launch_outline(json).index, json.dump()});
     });
     shard.judgement = {verdict_in<RunVerdict>(head), words_at(head, "reason")};

@@ -9,6 +9,8 @@
 #include "formats/module/image.h"
 #include "formats/module/outline.h"
 #include "formats/module/ptx_lexer.h"
+#include "formats/text_files.h"
+#include "formats/words.h"
 
 namespace d4r::dumps {
 namespace {
@@ -42,8 +44,7 @@ VariableUses variable_uses(std::string_view source, const std::map<std::string, 
 }
 
 bool holds_code(const std::filesystem::path& file) {
-    std::string extension = file.extension().string();
-    std::ranges::transform(extension, extension.begin(), [](unsigned char letter) { return std::tolower(letter); });
+    const std::string extension = words::lower_case(file.extension().string());
     return extension == ".ptx" || extension == ".cubin" || extension == ".fatbin";
 }
 
@@ -68,7 +69,7 @@ void CodeFolder::add(const std::filesystem::path& place, std::uint32_t compute_c
 
 void CodeFolder::add_file(const std::filesystem::path& file, std::uint32_t compute_capability) {
     try {
-        const Bytes image = read_file(file);
+        const Bytes image = without_byte_order_mark(read_file(file));
         // A fatbin and the PTX that was taken out of it are the same code.
         const std::optional<std::string> source = ptx_for(image, compute_capability);
         const std::uint64_t checksum = checksum_of(source ? bytes_of(*source) : ByteView(image), 0);

@@ -6,6 +6,7 @@
 
 #include "formats/dumps/scanner.h"
 #include "formats/files.h"
+#include "formats/words.h"
 
 namespace d4r::dumps {
 namespace {
@@ -16,7 +17,7 @@ using HarnessFiles = std::vector<std::pair<std::string, FrameFile>>;  // each wi
 
 // OUT.frameN and OUT.alphaN. Gives OUT.
 std::optional<std::string> harness_run(const std::filesystem::path& path, FrameFile& file) {
-    const std::string extension = path.extension().string();
+    const std::string extension = words::lower_case(path.extension().string());
     Scanner scanner{extension};
     const bool alpha = scanner.literal(".alpha");
     if (!(alpha || scanner.literal(".frame")) || !scanner.number(file.frame) || !scanner.rest.empty()) {

@@ -8,6 +8,7 @@
 #include "formats/dumps/run_log.h"
 #include "formats/files.h"
 #include "formats/files/content_file.h"
+#include "formats/text_files.h"
 
 namespace d4r::dumps {
 namespace {
@@ -123,7 +124,8 @@ private:
         }
         const auto [module, is_new] = modules_.try_emplace(kernel.checksum, ModuleId{modules_.size() + 1});
         if (is_new) {
-            target_.writer.write(Module{module->second, target_.writer.store(read_file(kernel.file), 1)});
+            const Bytes image = without_byte_order_mark(read_file(kernel.file));
+            target_.writer.write(Module{module->second, target_.writer.store(image, 1)});
         }
         launch.module = module->second;
         launch.parameters = kernel.parameters;

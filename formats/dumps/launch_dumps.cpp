@@ -6,6 +6,8 @@
 
 #include "formats/dumps/scanner.h"
 #include "formats/files.h"
+#include "formats/text_files.h"
+#include "formats/words.h"
 
 namespace d4r::dumps {
 namespace {
@@ -28,13 +30,11 @@ public:
 
     void read(std::string_view manifest) {
         Scanner lines{manifest};
-        lines.literal("\xef\xbb\xbf");
         for (std::size_t number = 1; !lines.rest.empty(); ++number) {
             const std::string_view whole = lines.rest.substr(0, lines.rest.find('\n'));
             lines.rest.remove_prefix(std::min(whole.size() + 1, lines.rest.size()));
             Scanner line{whole.substr(0, whole.find('#'))};
-            std::string keyword(line.word());
-            std::ranges::transform(keyword, keyword.begin(), [](unsigned char letter) { return std::tolower(letter); });
+            const std::string keyword = words::lower_case(line.word());
             if (!read_line(keyword, line)) {
                 fail("line {} of manifest.txt is not a sound {} line", number, keyword);
             }
@@ -199,7 +199,7 @@ private:
         if (!has_own_name) {
             launch.sequence = launches_.size() + 1;
         }
-        ManifestReader(launch).read(characters_of(read_file(folder / "manifest.txt")));
+        ManifestReader(launch).read(read_text_file(folder / "manifest.txt"));
         capture_.counts_per_kernel |= is_folder(folder / "gpu-output");
         // The dump files spell the kernel as the directory does, which may be shorter than the manifest's.
         const std::pair key(launch.sequence, has_own_name ? std::string(scanner.rest) : launch.kernel);

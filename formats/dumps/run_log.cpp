@@ -2,10 +2,10 @@
 #include "formats/dumps/run_log.h"
 
 #include <algorithm>
-#include <cerrno>
-#include <fstream>
 
+#include <sstream>
 #include "formats/dumps/scanner.h"
+#include "formats/text_files.h"
 
 namespace d4r::dumps {
 namespace {
@@ -47,7 +47,7 @@ std::optional<LoggedTexture> logged_texture(std::string_view line) {
 }  // namespace
 
 RunLog::RunLog(const std::filesystem::path& path) {
-    std::ifstream file(path);
+    std::istringstream file(read_text_file(path));
     std::uint64_t number = 0;
     for (std::string line; std::getline(file, line); ++number) {
         std::uint64_t value = 0;
@@ -60,9 +60,6 @@ RunLog::RunLog(const std::filesystem::path& path) {
                 launches_.try_emplace({value, std::string(rest.word())}, LoggedLaunch{number}).first->second;
             after(line, " synchronize result=").number(launch.result);
         }
-    }
-    if (!file.eof()) {
-        fail("cannot read {}: {}", path.string(), std::strerror(errno));
     }
 }
 

@@ -7,23 +7,16 @@
 #include "formats/files.h"
 #include "formats/files/npy.h"
 #include "formats/ids.h"
+#include "formats/words.h"
 
 namespace d4r {
 namespace {
 
 constexpr std::uint64_t largest_picture_bytes = std::uint64_t{1} << 32;
 
-std::string in_small_letters(std::string_view word) {
-    std::string result(word);
-    for (char& letter : result) {
-        letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
-    }
-    return result;
-}
-
 std::string extension_of(const std::filesystem::path& path) {
     const std::string extension = path.extension().string();
-    return in_small_letters(extension.empty() ? extension : extension.substr(1));
+    return words::lower_case(extension.empty() ? extension : extension.substr(1));
 }
 
 bool read_extent(std::string_view digits, std::uint32_t& extent) {
@@ -58,7 +51,7 @@ PictureFile picture_file_of(const std::filesystem::path& path) {
 }
 
 std::optional<TexelFormat> texel_format_named(std::string_view name) {
-    const std::string wanted = in_small_letters(name);
+    const std::string wanted = words::lower_case(name);
     for (std::uint32_t format = 1; format <= raw(ChannelFormat::snorm16x4); ++format) {
         for (const std::uint32_t channels : {1, 2, 4}) {
             const TexelFormat texel{ChannelFormat{format}, channels};

@@ -9,6 +9,7 @@
 #include "formats/files.h"
 #include "formats/module/embedded.h"
 #include "formats/module/image.h"
+#include "formats/text_files.h"
 
 namespace d4r::inspect {
 namespace {
@@ -68,7 +69,7 @@ PtxSources ptx_sources_of(const std::filesystem::path& path, bool every_target, 
         }
         return sources;
     }
-    const Bytes file = read_file(path);
+    const Bytes file = without_byte_order_mark(read_file(path));
     EmbeddedCode code = find_embedded_code(file);
     sources.without_ptx = code.without_ptx;
     sources.damage = std::move(code.damage);

@@ -6,64 +6,12 @@
 #include "replay/cuda/mirrors.h"
 #include "replay/cuda/module.h"
 #include "replay/cuda/resident.h"
+#include "replay/cuda/start.h"
 #include "replay/cuda/timing.h"
 #include "replay/substitution.h"
 
 namespace d4r::replay::cuda {
 namespace {
-
-Driver start_driver(const BackendOptions& options, AddressClaim& claim) {
-    Driver driver = Driver::open(options.driver);
-    // With a driver that cannot use the addresses, the claim stays: a stale pointer then leads nowhere, and not into
-    // some new allocation.
-    if (driver.has(EntryPoint::cuMemAddressReserve)) {
-        claim.release();
-    }
-    if (const CUresult result = D4R_CALL(driver, cuInit, 0); result != CUDA_SUCCESS) {
-        fail("{} has no usable device: cuInit failed with {}; --backend cpu needs none", driver.path(),
-             driver.describe(result));
-    }
-    return driver;
-}
-
-CUdevice choose_device(const Driver& driver, const std::string& wanted) {
-    if (wanted.empty()) {
-        return 0;
-    }
-    const auto lower_case = [](std::string name) {
-        std::transform(name.begin(), name.end(), name.begin(),
-                       [](unsigned char letter) { return std::tolower(letter); });
-        return name;
-    };
-    const bool is_index = wanted.size() <= 2 && wanted.find_first_not_of("0123456789") == std::string::npos;
-    int count = 0;
-    D4R_CHECK(driver, cuDeviceGetCount, &count);
-    std::string list;
-    for (int index = 0; index < count; ++index) {
-        CUdevice device = 0;
-        D4R_CHECK(driver, cuDeviceGet, &device, index);
-        Provenance found;
-        describe_device(driver, device, found);
-        if (is_index ? std::stoi(wanted) == index
-                     : lower_case(found.device_name).find(lower_case(wanted)) != std::string::npos) {
-            return device;
-        }
-        list += text("{}{} ({})", index == 0 ? "" : ", ", index, found.device_name);
-    }
-    fail("--device {} is none of its devices: {}", wanted, list);
-}
-
-OwnedContext create_context(const Driver& driver, CUdevice device, const BackendOptions& options,
-                            const RecordedAddresses& addresses) {
-    for (const Resource& resource : options.expected_resources) {
-        if (options.may_restart && addresses.has_lost(resource)) {
-            throw RestartWanted(text("this process already uses the recorded address {:#x}", raw(resource.address)));
-        }
-    }
-    CUcontext context = nullptr;
-    D4R_CHECK(driver, cuCtxCreate_v2, &context, 0, device);
-    return {driver, context};
-}
 
 class CudaBackend final : public Backend {
 public:

@@ -4,6 +4,7 @@
 
 #include "formats/chunks.h"
 #include "formats/files.h"
+#include "replay/engine/plain_sources.h"
 #include "replay/nvrtc/includes.h"
 
 namespace d4r::replay::engine {
@@ -92,14 +93,14 @@ void store_cached(const std::filesystem::path& path, const CompiledKernel& kerne
 CompiledKernel compile_cached(const std::filesystem::path& cache_folder, const Compiler& compiler,
                               const CompileRequest& request) {
     if (cache_folder.empty()) {
-        return compiler.compile(request);
+        return compile_plain_sources(compiler, request);
     }
     const std::string key = cache_key(compiler, request);
     const std::filesystem::path path = cache_folder / "kernels" / key;
     if (std::optional<CompiledKernel> cached = load_cached(path)) {
         return std::move(*cached);
     }
-    CompiledKernel kernel = compiler.compile(request);
+    CompiledKernel kernel = compile_plain_sources(compiler, request);
     try {
         // An editor may have saved a source while it was being compiled.
         if (cache_key(compiler, request) == key) {

@@ -5,6 +5,7 @@
 #include "formats/module/code_object.h"
 #include "formats/module/image.h"
 #include "formats/names.h"
+#include "formats/text_files.h"
 #include "replay/engine/cache.h"
 #include "replay/engine/probes.h"
 #include "replay/engine/spliced_code.h"
@@ -81,7 +82,8 @@ std::string NativeCode::entry_point(const DispatchSpec& spec, const std::string&
 NativeCode CodeStore::build(FileType type, const CompileRequest& request) {
     NativeCode code{type, request};
     // Read first, so that a missing file is not reported as a missing compiler.
-    code.image = type == FileType::ptx ? copy_of(bytes_of(read_text_file(request.source))) : read_file(request.source);
+    const bool is_text = type != FileType::cubin && type != FileType::spirv && type != FileType::hsaco;
+    code.image = is_text ? copy_of(bytes_of(read_text_file(request.source))) : read_file(request.source);
     if (const std::optional<Compiler> compiler = compiler_for(type, request.target)) {
         const std::vector<std::filesystem::path> sources = included_files(request);
         files_.insert(sources.begin(), sources.end());

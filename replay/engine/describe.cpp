@@ -35,6 +35,10 @@ Node offsets_node(const Offsets& offsets) {
     return list;
 }
 
+Node dimensions_node(Dimensions sides) {
+    return offsets_node({sides.x, sides.y, sides.z});
+}
+
 Node sites_node(const ArgumentSites& sites) {
     return Node::object({{"addresses", offsets_node(sites.addresses)},
                          {"textures", offsets_node(sites.textures)},

@@ -13,6 +13,7 @@ ArgumentSites likely_sites(const RecordedLaunch& recorded, RecordedCode& code, c
                            Convention convention = Convention::ptx2glsl);
 
 Node offsets_node(const Offsets& offsets);
+Node dimensions_node(Dimensions sides);
 Node sites_node(const ArgumentSites& sites);
 
 // "rgba16f", "r32ui". A surface that the launch leaves unbound counts as rgba16f.

@@ -7,8 +7,8 @@
 #include <numeric>
 
 #include <nlohmann/json.hpp>
-
-#include "formats/files.h"
+#include "formats/error.h"
+#include "formats/words.h"
 
 namespace d4r::replay::engine {
 namespace {
@@ -32,36 +32,15 @@ void expect_kind(const Node& node, Node::Kind kind, std::string_view wanted) {
 std::size_t edit_distance(std::string_view from, std::string_view to) {
     std::vector<std::size_t> row(to.size() + 1);
     std::iota(row.begin(), row.end(), 0);
-    for (const char letter : from) {
+    for (const char letter : words::lower_case(from)) {
         std::size_t diagonal = row[0]++;
         for (std::size_t column = 1; column <= to.size(); ++column) {
-            const bool same = std::tolower(static_cast<unsigned char>(letter)) == to[column - 1];
+            const bool same = letter == to[column - 1];
             diagonal =
                 std::exchange(row[column], std::min({row[column] + 1, row[column - 1] + 1, diagonal + (same ? 0 : 1)}));
         }
     }
     return row.back();
-}
-
-std::string utf8_from_utf16(ByteView bytes, bool big_endian) {
-    const auto unit_at = [&](std::size_t offset) -> std::uint32_t {
-        const auto unit = read_at<std::uint16_t>(bytes, offset);
-        return big_endian ? __builtin_bswap16(unit) : unit;
-    };
-    std::string result;
-    for (std::size_t offset = 2; offset + 2 <= bytes.size(); offset += 2) {
-        std::uint32_t code = unit_at(offset);
-        if (code >> 10 == 0x36 && offset + 4 <= bytes.size()) {
-            offset += 2;
-            code = 0x10000 + ((code & 0x3ff) << 10 | (unit_at(offset) & 0x3ff));
-        }
-        const int trailing = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-        result += static_cast<char>(trailing == 0 ? code : (0xff80U >> trailing) | code >> (6 * trailing));
-        for (int place = trailing - 1; place >= 0; --place) {
-            result += static_cast<char>(0x80 | (code >> (6 * place) & 0x3f));
-        }
-    }
-    return result;
 }
 
 // nlohmann skips comments, but takes trailing commas only from version 3.12.1 on.
@@ -276,7 +255,10 @@ const Node& Node::at(std::string_view name) const {
 }
 
 std::size_t Node::choice(const std::vector<std::string_view>& names) const {
-    const auto found = std::find(names.begin(), names.end(), string());
+    auto found = std::find(names.begin(), names.end(), string());
+    if (found == names.end()) {
+        found = std::find(names.begin(), names.end(), words::lower_case(spelling));
+    }
     if (found == names.end()) {
         reject(text("\"{}\" is unknown{}", spelling, suggestion(spelling, names)));
     }
@@ -293,15 +275,6 @@ void Node::allow_keys(const std::vector<std::string_view>& names) const {
 
 void Node::reject(const std::string& reason) const {
     throw Error(path.empty() ? reason : path + ": " + reason);
-}
-
-std::string read_text_file(const std::filesystem::path& path) {
-    const Bytes bytes = read_file(path);
-    const std::string_view characters = characters_of(bytes);
-    if (characters.starts_with("\xFF\xFE") || characters.starts_with("\xFE\xFF")) {
-        return utf8_from_utf16(bytes, characters[0] == '\xFE');
-    }
-    return std::string(characters.substr(characters.starts_with("\xEF\xBB\xBF") ? 3 : 0));
 }
 
 Node parse_document(std::string source) {

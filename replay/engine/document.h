@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -38,15 +37,12 @@ struct Node {
     const std::vector<Node>& items() const;
     const std::vector<Node>& members() const;
     const Node& at(std::string_view name) const;
-    // The place of this string among the names.
+    // The place of this string among the names. One in lower case may be given in any case.
     std::size_t choice(const std::vector<std::string_view>& names) const;
     void allow_keys(const std::vector<std::string_view>& names) const;
 
     [[noreturn]] void reject(const std::string& reason) const;
 };
-
-// As UTF-8 with no byte-order mark, whether it was saved as that or as UTF-16.
-std::string read_text_file(const std::filesystem::path& path);
 
 // Allows comments and trailing commas, and refuses repeated keys. Throws Error with the line or the key.
 Node parse_document(std::string source);

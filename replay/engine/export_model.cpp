@@ -8,7 +8,7 @@
 #include "replay/engine/loading.h"
 #include "replay/engine/matching.h"
 #include "replay/engine/model_stages.h"
-#include "replay/engine/rr_model.h"
+#include "replay/engine/rr_export.h"
 #include "replay/engine/translated_entry.h"
 
 namespace d4r::replay {
@@ -31,37 +31,47 @@ Bytes recorded_weights(const ArchiveReader& archive, const ModelStage& stage, co
     return copy_of(slice(ByteView(bytes), weights.offset - first * chunk_bytes, weights.size));
 }
 
-Node dimensions_node(Dimensions sides) {
-    return offsets_node({sides.x, sides.y, sides.z});
-}
-
-// The extra bindings of a shader that rr.txt and a sidecar can describe: pointers, then globals.
-struct RrExtras {
-    Offsets buffers;
-    Node globals = Node::array();
-};
-
-std::optional<RrExtras> rr_extras(const Entry& entry) {
-    const DispatchSpec& spec = entry.dispatches.front();
-    if (entry.dispatches.size() != 1 || entry.run.size() != 1 || spec.convention != Convention::rr || spec.arguments ||
-        spec.bindings || !spec.grid.empty() || !spec.push_constants.empty() || !spec.constants.empty() ||
-        spec.weights.size() > 1 || !(spec.entry.empty() || spec.entry == "main")) {
-        return std::nullopt;
+// Its entry in model.json.
+Node stage_description(const ModelStage& stage, const ArgumentSites& sites, std::uint32_t weights_argument,
+                       const Node& shaders) {
+    const RecordedLaunch& recorded = stage.recorded;
+    Node weights = Node::array();
+    for (const StageWeights& found : stage.weights) {
+        weights.children.push_back(Node::object(
+            {{"argument", Node::of(found.argument)}, {"file", Node::of(found.file)}, {"bytes", Node::of(found.size)}}));
     }
-    RrExtras extras;
-    for (const Node& item : spec.extra_bindings ? spec.source.at("extra_bindings").items() : std::vector<Node>{}) {
-        const std::size_t open = item.spelling.find('(');
-        const std::string inside = item.spelling.substr(open + 1, item.spelling.find(')') - open - 1);
-        const auto offset = static_cast<std::uint32_t>(std::strtoul(inside.c_str(), nullptr, 10));
-        if (item.spelling == text("global({})", inside)) {
-            extras.globals.children.push_back(Node::of(inside));
-        } else if (item.spelling == text("pointer({})", offset) && extras.globals.children.empty()) {
-            extras.buffers.push_back(offset);
-        } else {
-            return std::nullopt;
+    Node pointers = Node::array();
+    const Resource* arena = arena_of(recorded, sites.addresses, weights_argument);
+    for (const std::uint32_t offset : sites.addresses) {
+        if (const Resource* target = recorded.target(offset)) {
+            pointers.children.push_back(
+                Node::object({{"argument", Node::of(offset)},
+                              {"resource", Node::of(raw(target->id))},
+                              {"offset", Node::of(recorded.word(offset) - raw(target->address))},
+                              {"in_arena", Node::truth(target == arena && offset != weights_argument)}}));
         }
     }
-    return extras;
+    const auto images = [&](const Offsets& offsets, ObjectKind kind) {
+        Node list = Node::array();
+        for (const std::uint32_t offset : offsets) {
+            const ImageObject* object = recorded.object(offset, kind);
+            list.children.push_back(
+                Node::object({{"argument", Node::of(offset)},
+                              {"format", object != nullptr ? Node::of(glsl_format(object)) : Node{}},
+                              {"description", Node::of(image_text(object))}}));
+        }
+        return list;
+    };
+    return Node::object({{"name", Node::of(stage.name)},
+                         {"kernel", Node::of(recorded.launch.kernel)},
+                         {"grid", dimensions_node(recorded.launch.shape.grid)},
+                         {"block", dimensions_node(recorded.launch.shape.block)},
+                         {"shaders", shaders},
+                         {"template", Node::of(stage.name + ".args")},
+                         {"weights", weights},
+                         {"pointers", pointers},
+                         {"textures", images(sites.textures, ObjectKind::texture)},
+                         {"surfaces", images(sites.surfaces, ObjectKind::surface)}});
 }
 
 class ModelWriter {
@@ -97,7 +107,10 @@ public:
                  document_text(Node::object(
                      {{"schema", Node::of(1)}, {"frame", Node::of(frame_.frame)}, {"stages", descriptions_}})));
         if (frame_.preset != 0) {
-            add_rr_txt();
+            for (const auto& [name, contents] : rr_.files()) {
+                add_text(name, contents);
+            }
+            result_.warnings.push_back(rr_.what_is_missing());
         }
 
         const std::filesystem::path folder = request_.folder;
@@ -296,126 +309,19 @@ private:
             const ArgumentSites sites =
                 spec != nullptr ? likely_sites(stage.recorded, code_, spec->sites, Convention::rr) : stage.sites;
             add_file(stage.name + ".args", normalized_arguments(stage.recorded, sites, weights_argument));
-            describe(stage, sites, weights_argument, shaders);
+            for (const StageWeights& found : stage.weights) {
+                files_[found.file] = [this, &stage, &found] { return recorded_weights(code_.archive(), stage, found); };
+                result_.weight_bytes += found.size;
+            }
+            descriptions_.children.push_back(stage_description(stage, sites, weights_argument, shaders));
             if (stage.is_mapped) {
                 const Node* weights = spec != nullptr ? exported.find("weights") : nullptr;
                 const std::string file = weights != nullptr ? weights->children.at(0).at("file").spelling
                                          : spec == nullptr && !stage.weights.empty() ? stage.weights.front().file
                                                                                      : "-";
-                add_rr_stage(stage, sites, weights_argument, file, spec, extras);
+                rr_.add_stage(stage, sites, weights_argument, file, spec, extras.value_or(RrExtras{}));
             }
         }
-    }
-
-    void describe(const ModelStage& stage, const ArgumentSites& sites, std::uint32_t weights_argument,
-                  const Node& shaders) {
-        const RecordedLaunch& recorded = stage.recorded;
-        Node weights = Node::array();
-        for (const StageWeights& found : stage.weights) {
-            files_[found.file] = [this, &stage, &found] { return recorded_weights(code_.archive(), stage, found); };
-            result_.weight_bytes += found.size;
-            weights.children.push_back(Node::object({{"argument", Node::of(found.argument)},
-                                                     {"file", Node::of(found.file)},
-                                                     {"bytes", Node::of(found.size)}}));
-        }
-        Node pointers = Node::array();
-        const Resource* arena = arena_of(recorded, sites.addresses, weights_argument);
-        for (const std::uint32_t offset : sites.addresses) {
-            if (const Resource* target = recorded.target(offset)) {
-                pointers.children.push_back(
-                    Node::object({{"argument", Node::of(offset)},
-                                  {"resource", Node::of(raw(target->id))},
-                                  {"offset", Node::of(recorded.word(offset) - raw(target->address))},
-                                  {"in_arena", Node::truth(target == arena && offset != weights_argument)}}));
-            }
-        }
-        const auto images = [&](const Offsets& offsets, ObjectKind kind) {
-            Node list = Node::array();
-            for (const std::uint32_t offset : offsets) {
-                const ImageObject* object = recorded.object(offset, kind);
-                list.children.push_back(
-                    Node::object({{"argument", Node::of(offset)},
-                                  {"format", object != nullptr ? Node::of(glsl_format(object)) : Node{}},
-                                  {"description", Node::of(image_text(object))}}));
-            }
-            return list;
-        };
-        descriptions_.children.push_back(Node::object({{"name", Node::of(stage.name)},
-                                                       {"kernel", Node::of(recorded.launch.kernel)},
-                                                       {"grid", dimensions_node(recorded.launch.shape.grid)},
-                                                       {"block", dimensions_node(recorded.launch.shape.block)},
-                                                       {"shaders", shaders},
-                                                       {"template", Node::of(stage.name + ".args")},
-                                                       {"weights", weights},
-                                                       {"pointers", pointers},
-                                                       {"textures", images(sites.textures, ObjectKind::texture)},
-                                                       {"surfaces", images(sites.surfaces, ObjectKind::surface)}}));
-    }
-
-    void add_rr_stage(const ModelStage& stage, const ArgumentSites& sites, std::uint32_t weights_argument,
-                      std::string weights_file, const DispatchSpec* spec, const std::optional<RrExtras>& given) {
-        const RecordedLaunch& recorded = stage.recorded;
-        const auto listed = [](const std::string& items) { return items.empty() ? "-" : items; };
-        RrExtras extras = given.value_or(RrExtras{});
-        const Resource* arena = arena_of(recorded, sites.addresses, weights_argument);
-        std::string pointers;
-        for (const std::uint32_t offset : sites.addresses) {
-            const Resource* target = offset != weights_argument ? recorded.target(offset) : nullptr;
-            if (target != nullptr && target == arena) {
-                constexpr double arena_units = 3152;
-                const auto start = static_cast<double>(recorded.word(offset) - raw(arena->address));
-                pointers += text("{}{}:{}", pointers.empty() ? "" : ",", offset,
-                                 start * arena_units / static_cast<double>(std::max<std::uint64_t>(arena->size, 1)));
-            } else if (target != nullptr && (spec == nullptr || !spec->extra_bindings)) {
-                extras.buffers.push_back(offset);
-            }
-        }
-        std::string surfaces;
-        Node surface_list = Node::array();
-        for (const std::uint32_t offset : sites.surfaces) {
-            const std::string format = glsl_format(recorded.object(offset, ObjectKind::surface));
-            surfaces += text("{}{}:{}", surfaces.empty() ? "" : ",", offset, format);
-            surface_list.children.push_back(Node::array({Node::of(offset), Node::of(format)}));
-        }
-        add_text(stage.name + ".json",
-                 document_text(Node::object({{"kernel", Node::of(recorded.launch.kernel)},
-                                             {"block", dimensions_node(recorded.launch.shape.block)},
-                                             {"textures", offsets_node(sites.textures)},
-                                             {"surfaces", surface_list},
-                                             {"buffers", offsets_node(extras.buffers)},
-                                             {"globals", extras.globals},
-                                             {"weights_argument", Node::of(weights_argument)}})));
-
-        // The first format has no way to say that a stage has no weights.
-        if (frame_.preset != 6 && weights_file == "-" && !has_offset(sites.addresses, weights_argument)) {
-            weights_file = text("weights-{}-none.bin", stage.name);
-            add_file(weights_file, Bytes(16));
-        }
-        const std::uint32_t subgroup = spec != nullptr && spec->subgroup_size != 0 ? spec->subgroup_size : 32;
-        const std::string images = text("{} {}", listed(offsets_text(sites.textures, ",")), listed(surfaces));
-        const std::string lists = frame_.preset == 6 ? text("{}.args {} {} {}", stage.name, images,
-                                                            listed(offsets_text(extras.buffers, ",")), listed(pointers))
-                                                     : images;
-        rr_lines_[stage.name] = text("stage {0} {0}.spv {1} {2} {3}{4}\n", stage.name, subgroup, weights_file, lists,
-                                     spec != nullptr && !spec->optimize ? " noopt" : "");
-    }
-
-    void add_rr_txt() {
-        std::string contents = text("D4RR000{}\npreset {}\n", frame_.preset == 6 ? 2 : 1, frame_.preset);
-        std::string missing;
-        for (const std::string_view name : rr_stage_names(frame_.preset)) {
-            contents += rr_lines_[std::string(name)];
-            missing += rr_lines_[std::string(name)].empty() ? text("{}, ", name) : "";
-        }
-        contents += rr_lines_["downp"];
-        for (const char* name : {"enc0", "hkpn"}) {
-            contents += frame_.preset != 6 && !rr_lines_[name].empty() ? text("template {0} {0}.args\n", name) : "";
-        }
-        add_text("rr.txt", contents);
-        result_.warnings.push_back(text("to run rr.txt in a game, d4r also needs {}{}",
-                                        missing.empty() ? "" : "the stages " + missing + "and ",
-                                        frame_.preset == 6 ? "its own exposure_f0.spv, exposure_f1.spv and enc0-aux.bin"
-                                                           : "its own exposure_rr0.spv and exposure_rr1.spv"));
     }
 
     const ExportRequest& request_;
@@ -426,7 +332,7 @@ private:
     ExportedModel result_;
     Node entries_ = Node::array();
     Node descriptions_ = Node::array();
-    std::map<std::string, std::string> rr_lines_;
+    RrExport rr_{frame_.preset};
     std::map<std::filesystem::path, std::string> copies_;
     std::map<std::string, std::function<Bytes()>> files_;  // Weights are read one file at a time.
 };

@@ -1,6 +1,7 @@
 // Tells the kinds of engine apart.
 #include "replay/engine/loading.h"
 
+#include "formats/text_files.h"
 #include "replay/engine/rr_model.h"
 #include "replay/hip/kernel_folder.h"
 

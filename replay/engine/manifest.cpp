@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <charconv>
 
+#include "formats/text_files.h"
+#include "formats/words.h"
 #include "replay/engine/manifest_dispatch.h"
 #include "replay/engine/manifest_keys.h"
 
@@ -180,7 +182,7 @@ void read_dispatches(Entry& entry, Manifest& manifest) {
     }
     const Node* backend = entry.source.find("backend");
     if (backend != nullptr && (entry.backends.size() > 1 || backend->path.starts_with(entry.source.path))) {
-        keep_only({backend->spelling}, *backend);
+        keep_only({words::lower_case(backend->spelling)}, *backend);
     }
 }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "formats/words.h"
 #include "replay/engine/manifest_keys.h"
 #include "replay/engine/recipe_file.h"
 #include "replay/engine/sidecar.h"
@@ -16,7 +17,7 @@ const Keys extensions = {".ptx", ".cubin", ".cu", ".spv", ".comp", ".hsaco", ".h
 PackedItem read_packed_item(const Node& node) {
     PackedItem item{.path = node.path};
     if (node.kind == Node::Kind::string) {
-        if (node.spelling != "recorded") {
+        if (words::lower_case(node.spelling) != "recorded") {
             item.value = Expression(node);
         }
         return item;
@@ -144,10 +145,7 @@ void drop_keys(Node& node, const Keys& keys, const std::string& reason) {
 }  // namespace
 
 std::optional<FileType> file_type_of(const std::filesystem::path& file) {
-    std::string extension = file.extension();
-    for (char& letter : extension) {
-        letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-    }
+    const std::string extension = words::lower_case(file.extension().string());
     const auto found = std::find(extensions.begin(), extensions.end(), extension);
     return found != extensions.end() ? std::optional(static_cast<FileType>(found - extensions.begin())) : std::nullopt;
 }

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "formats/names.h"
+#include "formats/text_files.h"
 #include "replay/engine/rr_model.h"
 
 namespace d4r::replay::engine {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "formats/files.h"
+#include "formats/text_files.h"
 #include "replay/nvrtc/includes.h"
 
 namespace d4r::replay::engine {
@@ -45,7 +46,7 @@ std::optional<CompileRequest> with_probes(CompileRequest request, bool is_shader
     std::set<std::string> names;
     for (const std::filesystem::path& file : included_files(request)) {
         if (file.stem() != "probe" || file.parent_path().filename() != "d4r") {
-            add_stage_names(characters_of(read_file(file)), names);
+            add_stage_names(characters_of(without_byte_order_mark(read_file(file))), names);
         }
     }
     if (names.empty()) {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "formats/text_files.h"
 #include "formats/words.h"
 #include "ptx/vocabulary.h"
 #include "replay/engine/cache.h"
@@ -17,12 +18,6 @@ namespace {
 namespace splice = ptx::splice;
 
 const Keys step_kinds = {"tail", "replace", "body", "rewrite", "dump"};
-
-// Keywords are read in any letter case.
-std::size_t keyword_among(Node node, const Keys& keywords) {
-    node.spelling = words::lower_case(node.string());
-    return node.choice(keywords);
-}
 
 // Whether it starts with an opcode, which may have dots of its own.
 bool is_kind_of_instruction(std::string kind) {
@@ -92,7 +87,7 @@ splice::CutStep read_cut(const Node& node, std::string_view kind) {
     cut.extent = kind == "tail" ? splice::CutStep::Extent::tail : splice::CutStep::Extent::range;
     cut.where = place_text(node.at(kind));
     if (const Node* const results = node.find("results")) {
-        cut.results = static_cast<splice::ResultRoute>(keyword_among(*results, {"value", "shared", "none"}));
+        cut.results = static_cast<splice::ResultRoute>(results->choice({"value", "shared", "none"}));
     }
     for (const char* const key : {"threads", "barrier"}) {
         if (node.find(key) != nullptr && cut.results != splice::ResultRoute::shared) {
@@ -100,13 +95,13 @@ splice::CutStep read_cut(const Node& node, std::string_view kind) {
         }
     }
     cut.threads = node.find("threads") != nullptr ? static_cast<std::uint32_t>(node.at("threads").integer(1, 1024)) : 0;
-    cut.is_block_barrier = node.find("barrier") != nullptr && keyword_among(node.at("barrier"), {"warp", "block"}) == 1;
+    cut.is_block_barrier = node.find("barrier") != nullptr && node.at("barrier").choice({"warp", "block"}) == 1;
     return cut;
 }
 
 splice::RewriteStep read_rewrite(const Node& node) {
     splice::RewriteStep rewrite{static_cast<splice::RewriteStep::Kind>(
-        keyword_among(node.at("rewrite"), {"surface_stores", "fp8_conversions", "rounding"}))};
+        node.at("rewrite").choice({"surface_stores", "fp8_conversions", "rounding"}))};
     rewrite.only = value_at(node, "only", read_string).value_or("");
     for (const char* const key : {"call", "only"}) {
         if (rewrite.kind == splice::RewriteStep::Kind::rounding && node.find(key) != nullptr) {
@@ -190,7 +185,7 @@ RecipeFile recipe_from(const Node& root, const std::filesystem::path& folder) {
     splice::Recipe& recipe = file.recipe;
     recipe.expectations = read_expectations(root, {"argument_bytes"}, true);
     recipe.keeps_originals =
-        root.find("unlinked") != nullptr && keyword_among(root.at("unlinked"), {"extern", "original"}) == 1;
+        root.find("unlinked") != nullptr && root.at("unlinked").choice({"extern", "original"}) == 1;
     recipe.keeps_fusions = value_at(root, "keep_fusions", read_boolean).value_or(true);
     for (const Node& step : root.at("steps").items()) {
         recipe.steps.push_back(read_step(step));

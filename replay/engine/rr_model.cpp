@@ -4,6 +4,8 @@
 #include <charconv>
 
 #include "formats/files.h"
+#include "formats/text_files.h"
+#include "formats/words.h"
 #include "replay/engine/describe.h"
 #include "replay/engine/sidecar.h"
 
@@ -86,16 +88,16 @@ public:
     }
 
 private:
-    bool is_second_format() const { return format_ == "D4RR0002"; }
+    bool is_second_format() const { return format_ == "d4rr0002"; }
 
     void take(const Words& words) {
         if (words.empty()) {
             return;
         }
-        const std::string& key = words[0];
+        const std::string key = d4r::words::lower_case(words[0]);
         if (format_.empty()) {
-            if (key != "D4RR0001" && key != "D4RR0002") {
-                fail("expected D4RR0001 or D4RR0002, not \"{}\"", key);
+            if (key != "d4rr0001" && key != "d4rr0002") {
+                fail("expected D4RR0001 or D4RR0002, not \"{}\"", words[0]);
             }
             format_ = key;
         } else if (key == "stage") {
@@ -109,7 +111,7 @@ private:
             // The stage's own shader does the same work in one pass.
             stage_named(words[1]);
         } else if ((key != "preset" && key != "arithmetic") || words.size() != 2) {
-            fail("expected a stage, template, preset or arithmetic line, not \"{}\"", key);
+            fail("expected a stage, template, preset or arithmetic line, not \"{}\"", words[0]);
         }
     }
 

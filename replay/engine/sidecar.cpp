@@ -1,5 +1,6 @@
 // Turns a sidecar's lists into a dispatch's sites and extra bindings.
 #include "replay/engine/sidecar.h"
+#include "formats/text_files.h"
 
 namespace d4r::replay::engine {
 namespace {

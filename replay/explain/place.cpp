@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "formats/output/wording.h"
+#include "formats/words.h"
 
 namespace d4r::replay {
 namespace {
@@ -55,12 +56,8 @@ std::uint64_t offset_of_pixel(const Resource& resource, std::vector<std::string>
 }  // namespace
 
 bisect::Location find_byte(const ArchiveReader& archive, std::string_view description) {
-    std::string plain;
-    for (const char character : description) {
-        if (character != ' ' && character != '(' && character != ')') {
-            plain += static_cast<char>(std::tolower(static_cast<unsigned char>(character)));
-        }
-    }
+    std::string plain = d4r::words::lower_case(description);
+    std::erase_if(plain, [](char character) { return character == ' ' || character == '(' || character == ')'; });
     const std::size_t colon = plain.find(':');
     if (colon == std::string::npos) {
         refuse_place();

@@ -4,10 +4,10 @@
 #include <dlfcn.h>
 
 #include "formats/files.h"
+#include "replay/gpu/device_choice.h"
 
 #define D4R_QUOTE_EXPANDED(name) #name
 #define D4R_QUOTE(name) D4R_QUOTE_EXPANDED(name)
-#include "formats/words.h"
 
 namespace d4r::replay::hip {
 namespace {
@@ -53,14 +53,11 @@ Device::Device(const std::string& choice) : runtime_(load_runtime()) {
         fail("HIP has no usable device ({}); an AMD GPU needs the amdgpu driver and access to /dev/kfd",
              status.failed() ? status.error : "it counts none");
     }
-    const bool is_index = choice.find_first_not_of("0123456789") == std::string::npos && choice.size() < 3;
     std::string others;
     for (int index = 0; index < count; ++index) {
         check(runtime_.describe_device(index, info_));
         const std::string name = text("{} ({})", info_.name.data(), target());
-        if (choice.empty() ||
-            (is_index ? choice == std::to_string(index)
-                      : d4r::words::lower_case(name).find(d4r::words::lower_case(choice)) != name.npos)) {
+        if (gpu::fits_device_wish(choice, index, name)) {
             check(runtime_.use_device(index));
             return;
         }

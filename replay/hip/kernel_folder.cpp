@@ -5,8 +5,9 @@
 #include <charconv>
 #include <sstream>
 
-#include "formats/files.h"
 #include "formats/module/image.h"
+#include "formats/text_files.h"
+#include "formats/words.h"
 
 namespace d4r::replay {
 namespace {
@@ -19,7 +20,7 @@ std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folde
 }
 
 bool is_code_object_name(const std::filesystem::path& path) {
-    return path.extension() == ".hsaco";
+    return words::lower_case(path.extension().string()) == ".hsaco";
 }
 
 // The folder itself, under "", and its subfolders for targets, where they hold code objects.
@@ -39,7 +40,7 @@ std::map<std::string, std::filesystem::path> sets_in(const std::filesystem::path
 
 std::multimap<std::string, std::uint64_t> read_hash_list(const std::filesystem::path& path) {
     std::multimap<std::string, std::uint64_t> hashes;
-    std::istringstream lines{std::string(characters_of(read_file(path)))};
+    std::istringstream lines(read_text_file(path));
     std::size_t number = 1;
     for (std::string line; std::getline(lines, line); ++number) {
         std::istringstream words(line.substr(0, line.find('#')));
@@ -97,8 +98,9 @@ KernelFolder::KernelSet KernelFolder::read_set(const std::filesystem::path& fold
     KernelSet set{folder};
     for (const std::filesystem::path& entry : entries_of(folder)) {
         if (is_code_object_name(entry)) {
-            set.kernels.insert(entry.stem());
-        } else if (entry.filename() == hash_list_name) {
+            set.kernels[entry.stem()] = entry;
+        } else if (words::lower_case(entry.filename().string()) == hash_list_name) {
+            set.hash_list = entry;
             set.hashes = read_hash_list(entry);
         }
     }
@@ -109,7 +111,7 @@ KernelFolder::Choice KernelFolder::choose_in(const KernelSet& set, const std::st
     if (!set.kernels.contains(kernel)) {
         return {.reason = text("{} has no {}.hsaco", set.folder.string(), kernel)};
     }
-    Choice chosen{.file = set.folder / (kernel + ".hsaco")};
+    Choice chosen{.file = set.kernels.at(kernel)};
     if (!set.hashes) {
         return chosen;
     }
@@ -120,7 +122,7 @@ KernelFolder::Choice KernelFolder::choose_in(const KernelSet& set, const std::st
             return chosen;
         }
     }
-    const std::string list = set.folder / hash_list_name;
+    const std::string list = set.hash_list;
     if (recorded.empty()) {
         return {.reason = text("{} lists kernels by their PTX, and the recorded module has none", list)};
     }
@@ -148,11 +150,11 @@ KernelFolder::Choice KernelFolder::choose(const std::string& kernel, ByteView mo
 std::vector<std::filesystem::path> KernelFolder::files() const {
     std::vector<std::filesystem::path> files;
     for (const auto& [target, set] : sets_) {
-        for (const std::string& kernel : set.kernels) {
-            files.push_back(set.folder / (kernel + ".hsaco"));
+        for (const auto& [kernel, file] : set.kernels) {
+            files.push_back(file);
         }
         if (set.hashes) {
-            files.push_back(set.folder / hash_list_name);
+            files.push_back(set.hash_list);
         }
     }
     return files;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <map>
-#include <set>
 
 #include "replay/native.h"
 
@@ -31,7 +30,8 @@ public:
 private:
     struct KernelSet {
         std::filesystem::path folder;
-        std::set<std::string> kernels;
+        std::map<std::string, std::filesystem::path> kernels;
+        std::filesystem::path hash_list;
         std::optional<std::multimap<std::string, std::uint64_t>> hashes;
     };
 

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "formats/files.h"
+#include "formats/text_files.h"
 
 namespace d4r::replay {
 namespace {
@@ -63,7 +64,7 @@ std::vector<std::filesystem::path> included_files(const CompileRequest& request)
         const std::filesystem::path file = files[index];
         std::vector<std::string> names;
         try {
-            names = names_in_directives(characters_of(read_file(file)));
+            names = names_in_directives(characters_of(without_byte_order_mark(read_file(file))));
         } catch (const Error&) {
             continue;
         }

@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <memory>
 
-#include "formats/files.h"
+#include "formats/text_files.h"
 #include "replay/nvrtc/includes.h"
 
 namespace d4r::replay {
@@ -141,10 +141,7 @@ std::vector<std::string> nvrtc_options(const Nvrtc& nvrtc, const CompileRequest&
 
 CompiledKernel compile_cuda(const CompileRequest& request) {
     const Nvrtc& nvrtc = loaded_nvrtc();
-    std::string source(characters_of(read_file(request.source)));
-    if (source.starts_with("\xEF\xBB\xBF")) {
-        source.erase(0, 3);
-    }
+    const std::string source = read_text_file(request.source);
     const std::vector<std::string> options = nvrtc_options(nvrtc, request);
     std::vector<const char*> option_pointers;
     option_pointers.reserve(options.size());

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "formats/selection.h"
+#include "formats/text_files.h"
 #include "replay/engine/document.h"
 #include "replay/probe/registers.h"
 
@@ -185,7 +186,7 @@ const std::map<std::string_view, std::vector<std::string_view>>& stage_file_keys
 }
 
 StageSet read_stage_file(const std::filesystem::path& path) {
-    const std::string source = engine::read_text_file(path);
+    const std::string source = read_text_file(path);
     try {
         return stage_set_from(engine::parse_document(source), path);
     } catch (const Error& error) {

@@ -2,8 +2,7 @@
 #include "replay/vulkan/device.h"
 
 #include <algorithm>
-
-#include "formats/words.h"
+#include "replay/gpu/device_choice.h"
 
 namespace d4r::replay::vulkan {
 namespace {
@@ -42,15 +41,9 @@ std::size_t choose_device(std::span<const DeviceCandidate> candidates, const std
     if (candidates.empty()) {
         fail("there is no Vulkan device; {}", no_driver_advice);
     }
-    const bool is_index = !wish.empty() && wish.find_first_not_of("0123456789") == std::string::npos;
-    // A number that is no index, such as 7900, is a part of a name.
-    const bool by_index = is_index && wish.size() <= 2;
     std::optional<std::size_t> best;
     for (std::size_t index = 0; index < candidates.size(); ++index) {
-        const bool matches = by_index
-                                 ? std::stoul(wish) == index
-                                 : d4r::words::lower_case(candidates[index].name).find(d4r::words::lower_case(wish)) !=
-                                       std::string::npos;
+        const bool matches = gpu::fits_device_wish(wish, index, candidates[index].name);
         if (matches && (!best || merit_of(candidates[index]) > merit_of(candidates[*best]))) {
             best = index;
         }

@@ -4,6 +4,7 @@
 #include <httplib.h>
 
 #include <algorithm>
+#include "formats/words.h"
 
 namespace d4r::viewer {
 namespace {
@@ -13,8 +14,8 @@ constexpr const char* plain_text = "text/plain; charset=utf-8";
 
 // A web site can point its own name at 127.0.0.1, and would then be allowed to read the answers; but its requests
 // carry that name. Any port will do, since ssh may forward another.
-bool names_loopback(std::string host) {
-    std::transform(host.begin(), host.end(), host.begin(), [](unsigned char letter) { return std::tolower(letter); });
+bool names_loopback(std::string_view given) {
+    std::string host = words::lower_case(given);
     const std::size_t colon = host.find_last_not_of("0123456789");
     if (colon != std::string::npos && host[colon] == ':') {
         host.resize(colon);

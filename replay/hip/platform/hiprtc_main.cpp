@@ -6,7 +6,10 @@
 
 #include <cstdio>
 
+#include <iomanip>
+#include <sstream>
 #include "formats/files.h"
+#include "formats/text_files.h"
 
 namespace d4r {
 namespace {
@@ -23,10 +26,12 @@ int call(void* library, const char* name, Arguments... arguments) {
 
 std::string fetch(void* library, void* program, const char* size_function, const char* function) {
     std::size_t size = 0;
-    call(library, size_function, program, &size);
+    if (call(library, size_function, program, &size) != 0) {
+        fail("{} failed", size_function);
+    }
     std::string contents(size, '\0');
-    if (size != 0) {
-        call(library, function, program, contents.data());
+    if (size != 0 && call(library, function, program, contents.data()) != 0) {
+        fail("{} failed", function);
     }
     return contents;
 }
@@ -40,7 +45,9 @@ int compile(std::span<char*> arguments) {
         fail("{}", dlerror());
     }
     // The line directive makes messages name the user's file, and not hiprtc's copy of it.
-    const std::string source = text("#line 1 \"{}\"\n{}", arguments[2], characters_of(read_file(arguments[2])));
+    std::ostringstream directive;
+    directive << "#line 1 " << std::quoted(arguments[2]) << '\n';
+    const std::string source = directive.str() + read_text_file(arguments[2]);
     const std::span<char*> options = arguments.subspan(4);
     void* program = nullptr;
     if (call(library, "hiprtcCreateProgram", &program, source.c_str(), "kernel.hip", 0, nullptr, nullptr) != 0) {

@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include "formats/files.h"
+#include "formats/text_files.h"
 #include "replay/engine/document.h"
 #include "tests/support/paths.h"
 #include "tests/support/process.h"
@@ -24,7 +25,7 @@ protected:
     PtxCommand() { create_directories(folder); }
 
     std::string path(const std::string& name) const { return folder / name; }
-    std::string contents(const std::string& name) const { return replay::engine::read_text_file(path(name)); }
+    std::string contents(const std::string& name) const { return replay::read_text_file(path(name)); }
     void write(const std::string& name, std::string_view characters) const {
         write_file(path(name), bytes_of(characters));
     }

@@ -1,6 +1,7 @@
 // What a cut passes and keeps, and the recipes and callees that are refused.
 #include <set>
 
+#include "formats/text_files.h"
 #include "replay/engine/recipe_file.h"
 #include "tests/ptx/splice/fixture.h"
 
@@ -173,9 +174,8 @@ TEST_F(SmallSplice, NeverOverwritesAnInput) {
 
 TEST(RecipeSchema, HasTheKeysThatTheReaderHas) {
     using replay::engine::Node;
-    const Node schema =
-        replay::engine::parse_document(replay::engine::read_text_file(source_path("docs/recipe.schema.json")));
-    const std::string manual = replay::engine::read_text_file(source_path("docs/splice.md"));
+    const Node schema = replay::engine::parse_document(replay::read_text_file(source_path("docs/recipe.schema.json")));
+    const std::string manual = replay::read_text_file(source_path("docs/splice.md"));
     for (const auto& [object, keys] : replay::engine::recipe_keys()) {
         std::set<std::string_view> in_schema;
         for (const Node& key :

@@ -2,6 +2,7 @@
 #include <lz4.h>
 #include <zstd.h>
 
+#include "formats/text_files.h"
 #include "tests/ptx/splice/fixture.h"
 
 namespace d4r::test {
@@ -71,7 +72,7 @@ TEST_F(PtxTools, ExtractReadsArchivesAndProgramsAndSaysWhenThereIsNothing) {
         run("d4r-ptx", {"extract", build_path("bin/d4r-example"), "--kernel", "^adapt$", "-o", path("program")}),
         EndsWithStatus(0));
     EXPECT_EQ(contents("program/adapt.sm_89.ptx"),
-              replay::engine::read_text_file(source_path("examples/kernels/exposure.ptx")));
+              replay::read_text_file(source_path("examples/kernels/exposure.ptx")));
     const ProcessResult triton =
         run("d4r-ptx", {"extract", source_path("tests/hardware/recordings/triton.d4r"), "-o", path("triton")});
     EXPECT_THAT(triton, EndsWithStatus(0));

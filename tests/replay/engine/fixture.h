@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include "formats/files.h"
+#include "formats/text_files.h"
 #include "replay/engine/document.h"
 #include "replay/engine/engine.h"
 #include "tests/support/paths.h"
