@@ -5,6 +5,7 @@
 #include <set>
 
 #include "ptx/analysis/liveness.h"
+#include "ptx/analysis/variables.h"
 
 namespace d4r::ptx {
 namespace {
@@ -68,15 +69,6 @@ void measure_registers(const Function& kernel, KernelStatistics& statistics) {
     }
 }
 
-void add_variables(const Operand& operand, std::set<VariableIndex>& variables) {
-    if (operand.kind == OperandKind::variable) {
-        variables.insert(operand.index);
-    }
-    for (const Operand& element : operand.elements) {
-        add_variables(element, variables);
-    }
-}
-
 }  // namespace
 
 KernelStatistics measure_kernel(const Module& module, const Function& kernel) {
@@ -84,9 +76,7 @@ KernelStatistics measure_kernel(const Module& module, const Function& kernel) {
     std::set<VariableIndex> variables;
     for (const FunctionIndex index : reachable_functions(module, kernel)) {
         for (const Instruction& instruction : module.functions[index].instructions) {
-            for (const Operand& operand : instruction.operands) {
-                add_variables(operand, variables);
-            }
+            for_each_variable(instruction.operands, [&](VariableIndex found) { variables.insert(found); });
             if (!instruction.synthetic) {
                 ++statistics.instructions;
                 ++statistics.by_family[instruction.family];

@@ -8,6 +8,7 @@
 #include "formats/error.h"
 #include "ptx/analysis/liveness.h"
 #include "ptx/analysis/phases.h"
+#include "ptx/analysis/variables.h"
 #include "ptx/splice/excerpt.h"
 
 namespace d4r::ptx::splice {
@@ -47,27 +48,15 @@ std::vector<bool> reached_from(const Function& function, std::uint32_t start, st
     return reached;
 }
 
-template <typename Visit>
-void for_each_variable(const Operand& operand, Visit&& visit) {
-    if (operand.kind == OperandKind::variable) {
-        visit(operand.index);
-    }
-    for (const Operand& element : operand.elements) {
-        for_each_variable(element, visit);
-    }
-}
-
 void find_variables(const Module& module, const Function& kernel, Cut& cut) {
     std::set<VariableIndex> named;
     for (const std::uint32_t index : cut.moved) {
-        for (const Operand& operand : kernel.instructions[index].operands) {
-            for_each_variable(operand, [&](VariableIndex found) {
-                const Variable& variable = module.variables[found];
-                if (named.insert(found).second && variable.space != Space::param && variable.type < Type::texref) {
-                    cut.variables.push_back(found);
-                }
-            });
-        }
+        for_each_variable(kernel.instructions[index].operands, [&](VariableIndex found) {
+            const Variable& variable = module.variables[found];
+            if (named.insert(found).second && variable.space != Space::param && variable.type < Type::texref) {
+                cut.variables.push_back(found);
+            }
+        });
     }
     // A call's arguments and results live in .param variables, which no other function can name.
     for (std::uint32_t index = 0; index < kernel.instructions.size(); ++index) {
@@ -75,15 +64,13 @@ void find_variables(const Module& module, const Function& kernel, Cut& cut) {
         if (std::binary_search(cut.moved.begin(), cut.moved.end(), index)) {
             continue;
         }
-        for (const Operand& operand : outside.operands) {
-            for_each_variable(operand, [&](VariableIndex found) {
-                if (const Variable& variable = module.variables[found];
-                    named.contains(found) && variable.space == Space::param && !variable.is_kernel_parameter) {
-                    fail("the cut runs through a call, whose {} is on line {}; move it before or after the call",
-                         variable.name, outside.line);
-                }
-            });
-        }
+        for_each_variable(outside.operands, [&](VariableIndex found) {
+            if (const Variable& variable = module.variables[found];
+                named.contains(found) && variable.space == Space::param && !variable.is_kernel_parameter) {
+                fail("the cut runs through a call, whose {} is on line {}; move it before or after the call",
+                     variable.name, outside.line);
+            }
+        });
     }
 }
 

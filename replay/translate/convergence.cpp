@@ -146,9 +146,26 @@ bool is_warp_instruction(const ptx::Instruction& instruction) {
 
 bool may_poll(const ptx::Instruction& instruction) {
     using enum ptx::Modifier;
-    return instruction.opcode == ptx::Opcode::ld
-               ? instruction.which({volatile_, relaxed, acquire, cv}) != none
-               : instruction.opcode == ptx::Opcode::atom && instruction.which({cas, exch}) != none;
+    if (instruction.opcode != ptx::Opcode::atom) {
+        return instruction.opcode == ptx::Opcode::ld && instruction.which({volatile_, relaxed, acquire, cv}) != none;
+    }
+    // atomicAdd(&flag, 0) and its kin are reads.
+    const ptx::Operand& operand = instruction.operands[2];
+    return instruction.which({cas, exch}) != none || (operand.is_immediate() && operand.value == 0);
+}
+
+bool has_fence(const ptx::Instruction& instruction) {
+    using enum ptx::Modifier;
+    if (instruction.family == ptx::Family::memory) {
+        return instruction.which({acquire, release, volatile_, relaxed, cv}) != none;
+    }
+    return instruction.opcode == ptx::Opcode::membar || instruction.opcode == ptx::Opcode::fence ||
+           (instruction.family == ptx::Family::atomic && instruction.which({acquire, release, acq_rel}) != none);
+}
+
+// Debian 12's lavapipe takes a fence for a barrier, so none may lie in a loop that threads leave at different times.
+bool yields(const ptx::Instruction& instruction, const Target& target) {
+    return may_poll(instruction) || (target.may_be_lavapipe && has_fence(instruction));
 }
 
 bool passes_values_through_global_memory(const ptx::Function& kernel) {
@@ -188,8 +205,8 @@ bool passes_values_through_global_memory(const ptx::Function& kernel) {
 }
 
 bool fits_device_synchronisation(const ptx::Function& kernel, const Request& request) {
-    const auto waits = [](const ptx::Instruction& each) {
-        return is_block_barrier(each) || is_warp_instruction(each) || may_poll(each);
+    const auto waits = [&](const ptx::Instruction& each) {
+        return is_block_barrier(each) || is_warp_instruction(each) || yields(each, request.target);
     };
     if (std::none_of(kernel.instructions.begin(), kernel.instructions.end(), waits)) {
         return true;
@@ -218,6 +235,9 @@ bool fits_device_synchronisation(const ptx::Function& kernel, const Request& req
         // Old code passes values round a warp through volatile shared memory, and trusts it to run in step.
         const bool trusts_step = instruction.space() == ptx::Space::shared && instruction.has(ptx::Modifier::volatile_);
         if (may_poll(instruction) && (trusts_step || divergence.is_in_loop(index))) {
+            return false;
+        }
+        if (is_partial && yields(instruction, request.target) && divergence.is_in_loop(index)) {
             return false;
         }
     }

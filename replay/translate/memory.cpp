@@ -2,6 +2,7 @@
 #include <functional>
 
 #include "replay/cpu/windows.h"
+#include "replay/translate/convergence.h"
 #include "replay/translate/writer.h"
 
 namespace d4r::translate {
@@ -85,14 +86,9 @@ void for_each_space(Writer& writer, const ptx::Operand& address, unsigned size, 
 
 // Ordinary accesses between fences do what volatile, acquiring and releasing ones do.
 void write_fence_if_strong(Writer& writer) {
-    using enum ptx::Modifier;
-    const ptx::Instruction& instruction = writer.instruction();
-    const bool is_strong =
-        instruction.which({acquire, release, acq_rel}) != none ||
-        (instruction.family != ptx::Family::atomic && instruction.which({volatile_, relaxed, cv}) != none);
-    if (is_strong) {
-        writer.write(instruction.space() == ptx::Space::shared || writer.has(cta) ? "fence_block();"
-                                                                                  : "fence_device();");
+    if (has_fence(writer.instruction())) {
+        const bool is_of_block = writer.instruction().space() == ptx::Space::shared || writer.has(ptx::Modifier::cta);
+        writer.write(is_of_block ? "fence_block();" : "fence_device();");
     }
 }
 

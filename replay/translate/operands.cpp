@@ -120,6 +120,8 @@ std::vector<Code> Writer::words(const ptx::Operand& source) {
             result.insert(result.end(), {text("low_word({})", code), text("high_word({})", code)});
         } else if (position % 32 == 0) {
             result.push_back(code);
+        } else if (ptx::bits_of(part.type) == 16) {
+            result.back() = text("join_halves({}, {})", result.back(), code);
         } else {
             result.back() = text("({} | {} << {})", result.back(), code, position % 32);
         }
@@ -167,6 +169,10 @@ void Writer::assign_words(const ptx::Operand& target, const Code& result, unsign
     for (unsigned index = 0; index < parts.size(); ++index) {
         const Code word = text("words.{}", components.substr(index * width / 32, width == 64 ? 2 : 1));
         const unsigned shift = index * width % 32;
+        if (width == 16) {
+            assign(parts[index], text("{}_half({})", shift == 0 ? "low" : "high", word));
+            continue;
+        }
         assign(parts[index],
                width == 64  ? text("packUint2x32({})", word)
                : shift == 0 ? word

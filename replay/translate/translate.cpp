@@ -18,7 +18,7 @@ constexpr std::pair<std::string_view, std::string_view> fault_kinds[] = {
      "the driver cut a loop short, as lavapipe does after 65,535 turns; choose another --device, or --backend cpu"},
     {"HALVES_FLUSHED",
      "the driver flushes f16 subnormals as it unpacks them; choose another --device, or --relax arithmetic"},
-    {"OUTSIDE_GLOBAL", "an access outside the allocation that its pointer came from"},
+    {"OUTSIDE_GLOBAL", "an access outside the allocations that its pointer can reach"},
     {"OUTSIDE_SHARED", "an access outside the block's shared memory"},
     {"OUTSIDE_LOCAL", "an access outside the thread's local memory"},
     {"OUTSIDE_ARGUMENTS", "a read outside the arguments"},
@@ -31,7 +31,6 @@ constexpr std::pair<std::string_view, std::string_view> fault_kinds[] = {
 };
 
 constexpr std::string_view extensions = R"(#version 460
-#pragma use_vulkan_memory_model
 #extension GL_EXT_buffer_reference : require
 #extension GL_EXT_control_flow_attributes : require
 #extension GL_EXT_shader_explicit_arithmetic_types : require
@@ -207,7 +206,11 @@ private:
         }
         // Memory that threads do not pass values through may stay in the nearest cache.
         const bool is_coherent = is_in_buffer || passes_values_through_global_memory(writer_.kernel);
-        library_.define("COHERENCE", is_coherent ? "nonprivate" : "");
+        if (writer_.has_device_matrices) {
+            library_.add_file("memory_model");
+            further_extensions_ += "#pragma use_vulkan_memory_model\n";
+        }
+        library_.define("COHERENCE", !is_coherent ? "" : writer_.has_device_matrices ? "nonprivate" : "coherent");
         library_.define("SYNCED_STORAGE", is_coherent ? "ALL_STORAGE" : "gl_StorageSemanticsShared");
         define("SHARED_BYTES", writer_.shared_bytes);
         define("STAGING_START", staging_start);
@@ -228,6 +231,7 @@ private:
         define("ARGUMENTS_START", cpu::arguments_start);
         library_.define("RANGE_BITS", text("{}", std::countr_zero(request_.range_count)));
         library_.define("CHECKS_LOOPS", request_.target.may_be_lavapipe ? "1" : "0");
+        library_.define("CHECKS_EDGES", request_.relaxed.checks ? "false" : "true");
         library_.define("CHECKS_HALVES", request_.relaxed.arithmetic ? "0" : "1");
     }
 
@@ -336,6 +340,11 @@ Request request_for(const std::string& kernel, const LaunchShape& shape, ByteVie
 Bytes special_function_tables() {
     const PackedTables tables;
     return copy_of(std::as_bytes(std::span(tables.rows)));
+}
+
+bool is_stray_access(const Status& status) {
+    const std::size_t kind = (status.fault & 15) - 1;
+    return kind < std::size(fault_kinds) && fault_kinds[kind].first == "OUTSIDE_GLOBAL";
 }
 
 std::string fault_text(const Status& status, const LaunchShape& shape) {

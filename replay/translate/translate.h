@@ -119,6 +119,9 @@ Bytes compile(const Translation& translation);
 // What to bind at Translation::tables_binding.
 Bytes special_function_tables();
 
+// Whether the fault is a global access outside its window. With no Request::pointers, the access may be a good one.
+bool is_stray_access(const Status& status);
+
 // "line 12: block (2, 0, 0), thread (4, 0, 0): a trap"
 std::string fault_text(const Status& status, const LaunchShape& shape);
 

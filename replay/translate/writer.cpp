@@ -5,6 +5,7 @@
 #include <cctype>
 
 #include "ptx/analysis/liveness.h"
+#include "ptx/analysis/variables.h"
 #include "replay/cpu/windows.h"
 #include "replay/translate/convergence.h"
 
@@ -77,13 +78,7 @@ void Writer::lay_out_memory() {
         if (each.opcode == ptx::Opcode::cvta && !each.has(ptx::Modifier::to)) {
             generic_spaces.insert(each.space());
         }
-        for (const ptx::Operand& outer : each.operands) {
-            for (const ptx::Operand& inner : outer.elements.empty() ? std::span(&outer, 1) : outer.elements) {
-                if (inner.kind == ptx::OperandKind::variable) {
-                    used.insert(inner.index);
-                }
-            }
-        }
+        ptx::for_each_variable(each.operands, [&](ptx::VariableIndex index) { used.insert(index); });
     }
     std::uint64_t shared_end = cpu::reserved_shared_bytes;
     std::uint64_t dynamic_alignment = 16;
@@ -222,7 +217,7 @@ void Writer::write_instruction() {
         return;
     }
     const bool waits = is_scheduled && (is_block_barrier(*instruction_) || is_warp_instruction(*instruction_) ||
-                                        may_poll(*instruction_));
+                                        yields(*instruction_, request.target));
     const bool leaves = instruction_->family == ptx::Family::control;
     if (instruction_->is_guarded() && (waits || leaves)) {
         const auto branching = static_cast<std::uint32_t>(nodes_.size() - 1);
@@ -267,7 +262,7 @@ void Writer::write_branch() {
 }
 
 void Writer::write_statements() {
-    if (is_scheduled && may_poll(*instruction_)) {
+    if (is_scheduled && yields(*instruction_, request.target)) {
         wait_for("NEXT_TURN", "0u");
     }
     switch (instruction_->family) {

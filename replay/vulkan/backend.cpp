@@ -1,6 +1,8 @@
 // Keeps modules, pipelines and resources, and hands the work on.
 #include "replay/vulkan/backend.h"
 
+#include <algorithm>
+
 #include "replay/vulkan/loader_backend.h"
 #include "replay/vulkan/prepared.h"
 #include "replay/vulkan/translated.h"
@@ -87,11 +89,22 @@ public:
         device_.check_validation();
     }
 
-    PlanOutcome run(const Plan& /*plan*/) override {
-        prepared().check_stored_addresses(transfers_);
-        PlanOutcome outcome = prepared().run(timeout_);
-        translated_.check_faults();
-        return outcome;
+    PlanOutcome run(const Plan& plan) override {
+        const bool can_repeat =
+            std::ranges::none_of(plan.resources, [this](ResourceId id) { return resident(id).may_differ(); });
+        while (true) {
+            prepared().check_stored_addresses(transfers_);
+            PlanOutcome outcome = prepared().run(timeout_);
+            if (translated_.check_faults(can_repeat)) {
+                return outcome;
+            }
+            for (const ResourceId id : plan.resources) {
+                resident(id).buffer().record_copy_from(device_, resident(id).shadow());
+                resident(id).note_upload();
+            }
+            device_.finish();
+            prepare(plan);
+        }
     }
 
     std::vector<PlanOutcome> time(const Plan& /*plan*/, unsigned runs) override {

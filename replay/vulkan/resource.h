@@ -63,6 +63,7 @@ public:
 
     void note_upload() { ++version_; }
     void note_possible_write();
+    bool may_differ() const { return may_differ_; }
     // Whether the buffer may have come to differ from its shadow since the last call.
     bool take_possible_write() { return std::exchange(may_differ_, false); }
 

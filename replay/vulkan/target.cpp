@@ -74,18 +74,19 @@ translate::Matrices usable_matrices(Device& device, const PipelineCache& cache, 
 }  // namespace
 
 translate::Target target_of(Device& device, const PipelineCache& cache, bool wants_matrices) {
+    const bool is_software = device.features().properties.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
     if (const char* const features = std::getenv("D4R_VULKAN_FEATURES")) {
         translate::Target target = translate::target_named(features);
         target.shared_bytes = device.features().limits().maxComputeSharedMemorySize;
+        target.may_be_lavapipe = is_software;
         return target;
     }
     const Features& features = device.features();
     const auto has = [&](std::uint32_t capability) { return !features.lack_for_capability(capability); };
     const VkPhysicalDeviceVulkan13Properties& sizes = features.properties13;
     const bool can_choose = (sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0;
-    // With very wide vectors lavapipe reports subgroups of 32, and computes them wrongly.
-    const bool is_software = features.properties.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
     constexpr std::uint32_t float8_capability = 4212;
+    // With very wide vectors lavapipe reports subgroups of 32, and computes them wrongly.
     translate::Target target{
         .has_warp_subgroups = !is_software && sizes.minSubgroupSize <= 32 && sizes.maxSubgroupSize >= 32 &&
                               (can_choose || sizes.minSubgroupSize == sizes.maxSubgroupSize) &&

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "ptx/parser.h"
 #include "replay/gpu/module_ptx.h"
@@ -34,6 +35,7 @@ struct RecordedModule {
     std::optional<std::vector<ptx::Module>> parsed;
     bool is_fused = true;
     std::list<TranslatedKernel> kernels;
+    std::set<std::string> straying_kernels;  // whose pointers have left their arguments' allocations
     // Variables that the driver kept from the recorder, such as string literals. Kernels see their device addresses.
     std::map<std::string, DeviceResource, std::less<>> own_globals;
 };
@@ -65,6 +67,8 @@ struct TranslatedKernels::State {
     struct Watch {
         DeviceResource* status;
         LaunchShape shape;
+        ModuleId module;
+        std::string kernel;
     };
 
     // As an array it has no recorded address, so nothing takes a word for a pointer to it.
@@ -255,6 +259,9 @@ struct TranslatedKernels::State {
         if (!target) {
             target = target_of(device, cache, relaxed.matrices);
         }
+        if (module.straying_kernels.contains(dispatch.kernel)) {
+            request.pointers.clear();
+        }
         request.has_recorded_addresses = true;
         request.range_count = ranges.size();
         request.numerics = options.numerics;
@@ -266,7 +273,7 @@ struct TranslatedKernels::State {
         if (watches.size() == statuses.size()) {
             statuses.emplace_back(device, own_resource(spare_offset + 16));
         }
-        watches.push_back({&statuses[watches.size()], dispatch.shape});
+        watches.push_back({&statuses[watches.size()], dispatch.shape, dispatch.module, dispatch.kernel});
         Bytes& block = dispatch.arguments;
         block.resize(kernel.translation.argument_bytes);
         append(block, watches.back().status->buffer().address() + spare_offset);
@@ -351,19 +358,24 @@ const Pipeline& TranslatedKernels::adapt(Dispatch& dispatch, std::span<const Ima
     }
 }
 
-void TranslatedKernels::check_faults() {
+bool TranslatedKernels::check_faults(bool can_repeat) {
     std::string first;
-    for (const auto& [resource, shape] : state_->watches) {
+    bool repeats = false;
+    for (const auto& [resource, shape, module, kernel] : state_->watches) {
         translate::Status status;
         state_->transfers.read(*resource, 0, std::as_writable_bytes(std::span(&status, 1)));
         if (status.fault != 0) {
+            if (can_repeat && translate::is_stray_access(status)) {
+                repeats = state_->modules.at(module).straying_kernels.insert(kernel).second || repeats;
+            }
             first = first.empty() ? translate::fault_text(status, shape) : first;
             state_->put(*resource, {});
         }
     }
-    if (!first.empty()) {
+    if (!first.empty() && !repeats) {
         throw LaunchFault(first, false);
     }
+    return !repeats;
 }
 
 }  // namespace d4r::replay::vulkan

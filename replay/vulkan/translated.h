@@ -26,7 +26,9 @@ public:
     const Pipeline& adapt(Dispatch& dispatch, std::span<const ImageObject> objects,
                           std::vector<DeviceResource*>& resources);
     // Throws LaunchFault if a shader of the plan has reported one.
-    void check_faults();
+    // With `can_repeat`, returns false if it was a pointer that left its argument's allocation, as an array's end does.
+    // The plan must then be prepared and run again, and that kernel looks each address up.
+    bool check_faults(bool can_repeat);
 
 private:
     struct State;

@@ -133,7 +133,9 @@ uint f16x2_from_e5m2x2(uint a) {
     return canonical_half(a << 8, 0x7c00u) | canonical_half(a & 0xff00u, 0x7c00u) << 16;
 }
 
-// The same for the second and fourth bytes of a word, but for NaNs.
-uint odd_bytes_over_256(const uint word) {
-    return (word >> 1 & 0x3f803f80u) | (word & 0x80008000u);
+// The same for the two bytes in a half of a word, but for NaNs. The sum carries each sign one place further.
+uint e4m3x2_over_256(const uint word, const uint which) {
+    const u8vec4 bytes = unpack8(word);
+    const u8vec2 pair = which == 0u ? bytes.xy : bytes.zw;
+    return pack32(u8vec4(pair.x, 0, pair.y, 0)) * 128u + 0x40004000u & 0xbf80bf80u;
 }

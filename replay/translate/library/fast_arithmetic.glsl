@@ -8,6 +8,15 @@
 
 #define as_f16x2(a) unpackFloat2x16(a)
 
+// Instructions read either half of a register, but compilers see that only in a vector of halves.
+#define low_half(word) uint(float16BitsToUint16(as_f16x2(word).x))
+
+#define high_half(word) uint(float16BitsToUint16(as_f16x2(word).y))
+
+#define as_f16(a) uint16BitsToFloat16(uint16_t(a))
+
+#define join_halves(low, high) packFloat2x16(f16vec2(as_f16(low), as_f16(high)))
+
 uint add_f32(const uint a, const uint b) {
     precise float result = as_f32(a) + as_f32(b);
     return floatBitsToUint(result);
@@ -120,7 +129,7 @@ uint64_t fma_f64(const uint64_t a, const uint64_t b, const uint64_t c) {
 
 #define relu_f16x2(a) packFloat2x16(max(as_f16x2(a), 0.0hf))
 
-#define f32_from_f16(a) floatBitsToUint(float(as_f16x2(a).x))
+#define f32_from_f16(a) floatBitsToUint(float(as_f16(a)))
 
 #define f16x2_from_f32(high, low) packFloat2x16(f16vec2(as_f32(low), as_f32(high)))
 

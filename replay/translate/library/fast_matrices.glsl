@@ -46,21 +46,14 @@ uvec4 multiply_add_f16_f32(const uvec4 a, const uvec2 b, const uvec4 c) {
 }
 
 // FP8 factors become halves, in the two blocks that Hopper makes of them: the low halves of the words, then the high.
-uint block_of(const uint first, const uint second, const uint block) {
-    return block == 0u ? (first & 0xffffu) | second << 16 : first >> 16 | (second & 0xffff0000u);
-}
-
 // A is used many times and B once, so A alone is scaled, as far as its range allows. The products come out halved.
 uvec4 rows_from_e4m3(const uvec4 a, const uint block) {
-    const uint upper = block_of(a.x, a.z, block);
-    const uint lower = block_of(a.y, a.w, block);
-#define scaled_up(word) packFloat2x16(unpackFloat2x16(odd_bytes_over_256(word)) * 32768.0hf)
-    return uvec4(scaled_up(upper << 8), scaled_up(lower << 8), scaled_up(upper), scaled_up(lower));
+#define scaled_up(word) packFloat2x16(unpackFloat2x16(e4m3x2_over_256(word, block)) * 32768.0hf)
+    return uvec4(scaled_up(a.x), scaled_up(a.y), scaled_up(a.z), scaled_up(a.w));
 }
 
 uvec2 columns_from_e4m3(const uvec2 b, const uint block) {
-    const uint word = block_of(b.x, b.y, block);
-    return uvec2(odd_bytes_over_256(word << 8), odd_bytes_over_256(word));
+    return uvec2(e4m3x2_over_256(b.x, block), e4m3x2_over_256(b.y, block));
 }
 
 uvec4 multiply_add_e4m3_f16(const uvec4 a, const uvec2 b, const uvec4 c) {

@@ -8,6 +8,9 @@ uvec4 IMAGE_channels(const vec4 texel) {
 }
 
 uvec4 IMAGE_fetch(const uvec3 coordinates, const uint layer, const ivec3 offsets, const uint level, const bool names_level) {
+    if (!CHECKS_EDGES && !names_level) {
+        return IMAGE_channels(texelFetch(IMAGE, ivec2(coordinates), 0));
+    }
     const ivec2 place = clamp(ivec2(coordinates), ivec2(0), textureSize(IMAGE, 0) - 1);
     const bool is_kept = names_level ? level == 0u : place == ivec2(coordinates);
     return choose(bvec4(is_kept), IMAGE_channels(texelFetch(IMAGE, place, 0)), uvec4(0));

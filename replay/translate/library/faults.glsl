@@ -1,6 +1,6 @@
 // How a shader tells the replay that it went wrong.
 
-layout(binding = STATUS_BINDING) queuefamilycoherent buffer Status {
+layout(binding = STATUS_BINDING) coherent buffer Status {
     uint fault;
     uint block;
     uint thread;

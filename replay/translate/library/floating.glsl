@@ -32,7 +32,8 @@ double power_of_two(int exponent) {
     return packDouble2x32(uvec2(0, (exponent + 1023) << 20));
 }
 
-double widen(uint a) {
+double widen(uint bits) {
+    const uint a = bits ^ hidden_zero;
     const bool is_tiny = (a & INFINITE) == 0u;
     const uint steps = floatBitsToUint(float(int(a & ~SIGN))) | (a & SIGN);
     precise double value = double(uintBitsToFloat(choose(is_tiny, steps, a))) *

@@ -25,7 +25,9 @@ void report_faults() {}
 
 #define ALL_STORAGE (gl_StorageSemanticsBuffer | gl_StorageSemanticsShared | gl_StorageSemanticsImage)
 
-#define BOTH_WAYS (gl_SemanticsAcquireRelease | gl_SemanticsMakeAvailable | gl_SemanticsMakeVisible)
+#define BOTH_WAYS gl_SemanticsAcquireRelease
+
+#define DEVICE_SCOPE gl_ScopeDevice
 
 void sync_block() {
     controlBarrier(gl_ScopeWorkgroup, gl_ScopeWorkgroup, SYNCED_STORAGE, BOTH_WAYS);
@@ -36,7 +38,7 @@ void fence_block() {
 }
 
 void fence_device() {
-    memoryBarrier(gl_ScopeQueueFamily, ALL_STORAGE, BOTH_WAYS);
+    memoryBarrier(DEVICE_SCOPE, ALL_STORAGE, BOTH_WAYS);
 }
 
 uint low_word(uint64_t pair) {
@@ -50,6 +52,10 @@ uint high_word(uint64_t pair) {
 uint64_t join_words(uint low, uint high) {
     return packUint2x32(uvec2(low, high));
 }
+
+#define low_half(word) ((word) & 0xffffu)
+
+#define high_half(word) ((word) >> 16)
 
 uint join_halves(uint low, uint high) {
     return (low & 0xffffu) | high << 16;

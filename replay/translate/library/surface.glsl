@@ -2,6 +2,9 @@
 
 // `edge` is 0 for .trap, 1 for .clamp and 2 for .zero. x counts accesses of `size` bytes.
 bool IMAGE_locate(inout ivec3 place, const uint size, const uint edge, const uint line) {
+    if (!CHECKS_EDGES && edge != 1u) {
+        return true;
+    }
     const ivec3 extent = IMAGE_size();
     const ivec3 last = ivec3(uint(extent.x) * IMAGE_TEXEL_BYTES / size, extent.yz) - 1;
     const ivec3 near = max(min(place, last), 0);

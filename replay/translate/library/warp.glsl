@@ -84,8 +84,9 @@ uint elect(uint members) {
 // A register is an 8x8 tile of halves, row after row.
 uint transposed(uint tile, const uint slot) {
     const uint source = (lane & 3u) * 8u + (lane >> 3);
-    const uint shift = lane << 2 & 16u;
-    return join_halves(from_lane(tile, slot, source) >> shift, from_lane(tile, slot, source + 4u) >> shift);
+    const uint first = from_lane(tile, slot, source);
+    const uint second = from_lane(tile, slot, source + 4u);
+    return choose((lane & 4u) == 0u, join_halves(first, second), join_halves(high_half(first), high_half(second)));
 }
 
 uint movmatrix(uint tile) {
@@ -97,19 +98,19 @@ uint tile_row(uint address, const uint tile, uint row, const uint line) {
     return in_shared(from_lane(address, 0u, 8u * tile + row), 16u, line);
 }
 
-uvec4 ldmatrix(uint address, uint line, const uint tiles, const bool transposes) {
-    uvec4 result = uvec4(0);
-    [[unroll]] for (uint tile = 0u; tile < tiles; ++tile) {
-        if (transposes) {
-            const uint column = (lane >> 2) * 2u;
-            result[tile] = load_shared_16(tile_row(address, tile, (lane & 3u) * 2u, line) + column) |
-                           load_shared_16(tile_row(address, tile, (lane & 3u) * 2u + 1u, line) + column) << 16;
-        } else {
-            result[tile] = load_shared_32(tile_row(address, tile, lane >> 2, line) + (lane & 3u) * 4u);
-        }
+uint load_tile(uint address, uint line, const uint tile, const bool transposes) {
+    if (!transposes) {
+        return load_shared_32(tile_row(address, tile, lane >> 2, line) + (lane & 3u) * 4u);
     }
-    return result;
+    const uint column = (lane >> 2) * 2u;
+    return join_halves(load_shared_16(tile_row(address, tile, (lane & 3u) * 2u, line) + column),
+                       load_shared_16(tile_row(address, tile, (lane & 3u) * 2u + 1u, line) + column));
 }
+
+// No loop: NVIDIA's driver counts the lanes again at each turn of one.
+#define ldmatrix(address, line, tiles, transposes) \
+    uvec4(load_tile(address, line, 0u, transposes), tiles > 1u ? load_tile(address, line, 1u, transposes) : 0u, \
+          tiles > 2u ? uvec2(load_tile(address, line, 2u, transposes), load_tile(address, line, 3u, transposes)) : uvec2(0))
 
 void stmatrix(uint address, uvec4 values, uint line, const uint tiles, const bool transposes) {
     [[unroll]] for (uint tile = 0u; tile < tiles; ++tile) {

@@ -8,6 +8,7 @@
 #include "formats/driver/cuda_api.h"
 #include "replay/vulkan/backend.h"
 #include "tests/hardware/frame/cpu.h"
+#include "tests/hardware/vulkan/packs.h"
 
 namespace d4r::hardware {
 namespace {
@@ -92,6 +93,19 @@ const char* promise_not_made(const Case& test_case) {
     return test_case.name.starts_with("blocks take turns") ? "Vulkan need not run blocks side by side" : "";
 }
 
+// Empty if the cases must run one by one, to tell which of them is refused or faults.
+std::vector<Outcome> run_packed(replay::Backend& backend, std::span<const Case* const> run) {
+    if (run.size() == 1) {
+        return {};
+    }
+    try {
+        const Outcome whole = run_on_backend(backend, pack(run));
+        return whole.failure.empty() ? unpack(run, whole.outputs) : std::vector<Outcome>();
+    } catch (const replay::Refusal&) {
+        return {};
+    }
+}
+
 }  // namespace
 
 Outcome run_on_backend(replay::Backend& backend, const Case& test_case) {
@@ -125,22 +139,29 @@ std::vector<std::optional<Judgement>> judge_on_vulkan(const std::vector<const Ca
     }
     std::vector<std::optional<Judgement>> judgements(cases.size());
     refusals.assign(cases.size(), "");
+    const auto judge_run = [&](replay::Backend& backend, std::span<const Case* const> run) {
+        const std::vector<Outcome> packed = run_packed(backend, run);
+        for (std::size_t member = 0; member < run.size(); ++member) {
+            const std::size_t index = &run[member] - cases.data();
+            refusals[index] = promise_not_made(*run[member]);
+            if (!refusals[index].empty()) {
+                continue;
+            }
+            try {
+                const Outcome outcome = packed.empty() ? run_on_backend(backend, *run[member]) : packed[member];
+                judgements[index] = judge_translated(*run[member], outcome, answers, known, options.examples);
+            } catch (const replay::Refusal& refusal) {
+                refusals[index] = refusal.what();
+            }
+        }
+    };
+    const auto runs = runs_of(cases);
     std::atomic<std::size_t> next = 0;
     std::vector<std::jthread> threads;
     for (unsigned thread = 0; thread < options.threads; ++thread) {
         threads.emplace_back([&, thread] {
-            for (std::size_t index = next++; index < cases.size(); index = next++) {
-                refusals[index] = promise_not_made(*cases[index]);
-                if (!refusals[index].empty()) {
-                    continue;
-                }
-                try {
-                    judgements[index] =
-                        judge_translated(*cases[index], run_on_backend(*backends[thread], *cases[index]), answers,
-                                         known, options.examples);
-                } catch (const replay::Refusal& refusal) {
-                    refusals[index] = refusal.what();
-                }
+            for (std::size_t index = next++; index < runs.size(); index = next++) {
+                judge_run(*backends[thread], runs[index]);
             }
         });
     }

@@ -73,6 +73,34 @@ mov.u32 %n, %tid.x; mov.u32 %t, tile; mad.lo.u32 %t, %n, 1560, %t; st.shared.u32
 xor.b32 %n, %n, 37; mov.u32 %t, tile; mad.lo.u32 %t, %n, 1560, %t; ld.shared.u16 %r, [%t + 2];)"));
 }
 
+TEST_F(Translated, WarpsMayLeaveALoopOverSharedMemoryAtDifferentTimes) {
+    for (const char* access :
+         {"st.shared.u32 [%t], %r;", "st.shared.u32 [%t], %r; membar.cta;", "st.volatile.shared.u32 [%t], %r;",
+          "st.shared.u32 [%t], %r; st.relaxed.gpu.u32 [%d], %r;"}) {
+        expect_the_executors_bits(case_of(64, text(R"(.shared .align 4 .b8 tile[256];
+mov.u32 %n, %tid.x; mov.u32 %t, tile; mad.lo.u32 %t, %n, 4, %t; st.shared.u32 [%t], %v;
+LOOP: ld.shared.u32 %r, [%t]; mad.lo.u32 %r, %r, 3, %n; {} sub.s32 %n, %n, 9; setp.ge.s32 %p, %n, 0; @%p bra LOOP;
+bar.sync 0; xor.b32 %t, %t, 252; ld.shared.u32 %r, [%t];)",
+                                                   access)));
+    }
+}
+
+TEST_F(Translated, AWarpMayPollWithAnAtomicThatChangesNothing) {
+    expect_the_executors_bits(case_of(64, R"(.shared .u32 flag; st.shared.u32 [flag], 0; bar.sync 0;
+mov.u32 %n, %tid.x; setp.eq.u32 %p, %n, 63; @%p red.shared.add.u32 [flag], 5; setp.ge.u32 %p, %n, 32; @%p bra DONE;
+POLL: atom.shared.add.u32 %r, [flag], 0; setp.eq.u32 %p, %r, 0; @%p bra POLL;
+DONE:)"));
+}
+
+// As one does that points past an array's end, at the next allocation. The first attempt's store must not stay.
+TEST_F(Translated, AnArgumentMayLeadIntoAnotherAllocation) {
+    const std::string reading = "ld.b32 %t, [%d]; ld.b32 %r, [%w]; mad.lo.u32 %r, %t, 3, %r;";
+    const Outcome expected = run_on_cpu(case_of(32, "mov.b64 %w, %a;" + reading));
+    const Outcome found = run_on_backend(*backend, case_of(32, "sub.u64 %w, %d, 0x100000000;" + reading));
+    ASSERT_EQ(found.failure, "");
+    EXPECT_TRUE(found.outputs == expected.outputs);
+}
+
 TEST_F(Translated, AFaultNamesItsLineAndThreadAndLeavesTheDeviceFit) {
     EXPECT_THAT(failure_of("setp.eq.u32 %p, %item, 127; @%p ld.b32 %r, [%a + 4];"),
                 HasSubstr("line 19: block (1, 0, 0), thread (63, 0, 0): an access outside the allocation"));
@@ -98,6 +126,22 @@ TEST_F(Translated, TheRestIsRefusedWithItsLine) {
     EXPECT_THAT(
         [&] { failure_of("vadd.u32.u32.u32 %r, %v, %v;"); },
         testing::ThrowsMessage<replay::Refusal>(HasSubstr("line 19: vadd.u32.u32.u32 is not supported on vulkan")));
+}
+
+// Every pair of halves and of e4m3 codes but NaNs, and floats at and beside each f16 value, which take in all ties.
+TEST_F(Translated, TheShortFloat8SequencesRoundAsTheExactOnesDo) {
+    backend = replay::make_relaxed_vulkan_backend({}, replay::relaxations_named("float8,arithmetic"));
+    Case test_case{.name = "test", .shape = {.grid = {512}, .block = {128}}, .items = 1 << 16};
+    test_case.arguments = {output("d", 16 * test_case.items)};
+    test_case.body = item_prologue(test_case) + R"(.reg .b32 %t, %pair, %near, %above, %below, %wide; .reg .pred %p;
+.reg .b16 %h, %c<4>;
+and.b32 %t, %item, 0x7fff; setp.gt.u32 %p, %t, 0x7c00; selp.b32 %t, 0, %item, %p; cvt.u16.u32 %h, %t;
+mad.lo.u32 %pair, %t, 0x10001, 0x80000000; cvt.rn.satfinite.e4m3x2.f16x2 %c0, %pair;
+cvt.f32.f16 %near, %h; and.b32 %t, %t, 0x7fff; setp.eq.u32 %p, %t, 0x7c00; selp.b32 %t, 0, 1, %p;
+add.u32 %above, %near, %t; and.b32 %t, %near, 0x7fffffff; min.u32 %t, %t, 1; sub.u32 %below, %near, %t;
+cvt.rn.satfinite.e4m3x2.f32 %c1, %near, %above; cvt.rn.satfinite.e4m3x2.f32 %c2, %below, %near;
+st.v4.b16 [%d], {%c0, %c1, %c2, %h}; cvt.rn.f16x2.e4m3x2 %wide, %c0; st.b32 [%d + 8], %wide;)";
+    expect_the_executors_bits(test_case);
 }
 
 // No device in CI has these, so only the SPIR-V is looked at.
