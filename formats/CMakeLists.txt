@@ -12,6 +12,9 @@ set_source_files_properties(output/json.cpp PROPERTIES COMPILE_OPTIONS -Og SKIP_
 target_link_libraries(d4r_formats PRIVATE nlohmann_json::nlohmann_json)
 set_source_files_properties(module/code_object.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)
 
+# Vulkan's descriptions of launches, images and samplers, in the recorded model's terms.
+d4r_add_library(d4r_vulkan_formats FOLDERS vulkan USES d4r_formats d4r::vulkan)
+
 # Other programs' files: pictures, arrays and d4r's dumps.
 d4r_add_library(d4r_files FOLDERS files dumps USES d4r_formats)
 target_link_libraries(d4r_files PRIVATE d4r::png d4r::tinyexr)

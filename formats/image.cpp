@@ -5,6 +5,7 @@
 
 #include "formats/error.h"
 #include "formats/ids.h"
+#include "formats/packed_formats.h"
 
 namespace d4r {
 namespace {
@@ -14,7 +15,7 @@ struct FormatTraits {
     ChannelKind kind;
     std::uint32_t bits;
     std::uint32_t fixed_channels;  // 0 where the descriptor chooses
-    const char* suffix;
+    const char* suffix;            // or the whole name of a packed format
 };
 
 constexpr FormatTraits format_traits[] = {
@@ -26,7 +27,7 @@ constexpr FormatTraits format_traits[] = {
     {ChannelFormat::signed32, ChannelKind::signed_integer, 32, 0, "i"},
     {ChannelFormat::float16, ChannelKind::floating, 16, 0, "f"},
     {ChannelFormat::float32, ChannelKind::floating, 32, 0, "f"},
-    {ChannelFormat::unorm10_10_10_2, ChannelKind::unorm, 10, 4, ""},
+    {ChannelFormat::unorm10_10_10_2, ChannelKind::unorm, 10, 4, "rgb10_a2"},
     {ChannelFormat::unorm8x1, ChannelKind::unorm, 8, 1, ""},
     {ChannelFormat::unorm8x2, ChannelKind::unorm, 8, 2, ""},
     {ChannelFormat::unorm8x4, ChannelKind::unorm, 8, 4, ""},
@@ -39,6 +40,11 @@ constexpr FormatTraits format_traits[] = {
     {ChannelFormat::snorm16x1, ChannelKind::snorm, 16, 1, "_snorm"},
     {ChannelFormat::snorm16x2, ChannelKind::snorm, 16, 2, "_snorm"},
     {ChannelFormat::snorm16x4, ChannelKind::snorm, 16, 4, "_snorm"},
+    {vulkan_format::bgra8, ChannelKind::unorm, 8, 4, "bgra8"},
+    {vulkan_format::bgr10_a2, ChannelKind::unorm, 10, 4, "bgr10_a2"},
+    {vulkan_format::rg11_b10, ChannelKind::floating, 11, 4, "rg11_b10f"},
+    {vulkan_format::rgb9_e5, ChannelKind::floating, 9, 4, "rgb9_e5"},
+    {vulkan_format::depth24, ChannelKind::unorm, 24, 1, "depth24"},
 };
 
 // Far above any device's memory, and far below where the products of 32-bit extents overflow.
@@ -87,7 +93,7 @@ std::uint32_t TexelFormat::channel_bits() const {
 
 std::uint32_t TexelFormat::texel_bytes() const {
     const std::uint32_t bits = channel_bits();
-    return format == ChannelFormat::unorm10_10_10_2 ? 4 : channels * bits / 8;
+    return is_packed(*this) ? 4 : channels * bits / 8;
 }
 
 std::string TexelFormat::name() const {
@@ -95,8 +101,8 @@ std::string TexelFormat::name() const {
     if (traits == nullptr) {
         return text("format {} with {}", raw(format), counted(channels, "channel"));
     }
-    if (format == ChannelFormat::unorm10_10_10_2) {
-        return "rgb10_a2";
+    if (is_packed(*this)) {
+        return traits->suffix;
     }
     return text("{}{}{}", std::string_view("rgba", channels), traits->bits, traits->suffix);
 }

@@ -2,9 +2,11 @@
 #include "formats/texels.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "formats/numbers.h"
+#include "formats/packed_formats.h"
 
 namespace d4r {
 namespace {
@@ -29,13 +31,27 @@ void decode_integer_channels(ByteView bytes, std::span<float> values, bool norma
     });
 }
 
-void decode_10_10_10_2(ByteView bytes, std::span<float> values) {
-    for (std::size_t first = 0; first < values.size(); first += 4) {
-        const auto packed = read_at<std::uint32_t>(bytes, first);
-        for (std::size_t channel = 0; channel < 3; ++channel) {
-            values[first + channel] = static_cast<float>((packed >> (10 * channel)) & 1023) / 1023.0F;
+float decode_packed_channel(ChannelFormat format, std::uint32_t word, unsigned channel) {
+    const BitField field = packed_field(format, channel);
+    const std::uint32_t code = field.of(word);
+    if (field.bits == 0) {
+        return 1;
+    }
+    if (format == vulkan_format::rg11_b10) {
+        return decode_f16(static_cast<std::uint16_t>(code << (15 - field.bits)));
+    }
+    if (format == vulkan_format::rgb9_e5) {
+        return std::ldexp(static_cast<float>(code), static_cast<int>(word >> 27) - 24);
+    }
+    return static_cast<float>(code) / static_cast<float>(field.of(~0U));
+}
+
+void decode_packed(const TexelFormat& format, ByteView bytes, std::span<float> values) {
+    for (std::size_t texel = 0; texel < bytes.size() / 4; ++texel) {
+        const auto word = read_at<std::uint32_t>(bytes, 4 * texel);
+        for (unsigned channel = 0; channel < format.channels; ++channel) {
+            values[texel * format.channels + channel] = decode_packed_channel(format.format, word, channel);
         }
-        values[first + 3] = static_cast<float>(packed >> 30) / 3.0F;
     }
 }
 
@@ -50,8 +66,8 @@ void decode_texels(const TexelFormat& format, ByteView bytes, std::span<float> v
     const std::uint32_t bits = format.channel_bits();
     const bool normalised = kind == ChannelKind::unorm || kind == ChannelKind::snorm;
     const bool is_signed = kind == ChannelKind::signed_integer || kind == ChannelKind::snorm;
-    if (format.format == ChannelFormat::unorm10_10_10_2) {
-        decode_10_10_10_2(bytes, values);
+    if (is_packed(format)) {
+        decode_packed(format, bytes, values);
     } else if (format.format == ChannelFormat::float16) {
         decode_channels<std::uint16_t>(bytes, values, [](std::uint16_t stored) { return decode_f16(stored); });
     } else if (format.format == ChannelFormat::float32) {

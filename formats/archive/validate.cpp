@@ -5,6 +5,8 @@
 #include <set>
 
 #include "formats/archive/container.h"
+#include "formats/image_window.h"
+#include "formats/packed_formats.h"
 
 namespace d4r::archive {
 namespace {
@@ -67,6 +69,10 @@ void validate_object(const ImageObject& object, const Resource& resource) {
     }
     if (!fits_within(object.offset, description.byte_size(), resource.size)) {
         fail("object {:#x} runs past the end of resource {}", handle, raw(resource.id));
+    }
+    if (window_of(description) ? object.offset != 0 || !window_fits(description, resource.shape)
+                               : is_vulkan_only(shape.texel)) {
+        fail("object {:#x} ({}) is not a view that resource {} can have", handle, shape.name(), raw(resource.id));
     }
 }
 

@@ -10,6 +10,11 @@
 namespace d4r::ptx {
 namespace {
 
+void add_access(std::optional<ImageAccess>& total, const ImageAccess& more) {
+    const ImageAccess known = total.value_or(more);
+    total = {known.alpha || more.alpha, known.bytes || more.bytes, known.formatted || more.formatted};
+}
+
 class ProvenanceTracer {
 public:
     explicit ProvenanceTracer(ValueFlow flow) : flow_(std::move(flow)), marks_(flow_.nodes.size()) {
@@ -41,18 +46,20 @@ public:
                 trace_address(use.node, use.line, as_address);
             } else if (use.kind != FlowUse::Kind::data) {
                 trace_handle(use.node, use.line, use.kind == FlowUse::Kind::texture ? as_texture : as_surface);
+                trace_access(use);
             }
         }
         settle_open_questions();
         trace_all_data();
         list_arguments();
+        list_handles();
         return result_;
     }
 
 private:
     using Kind = FlowNode::Kind;
 
-    enum Mark : std::uint8_t {
+    enum Mark : std::uint16_t {
         has_base = 1,    // a word that could be a pointer is among its summands
         is_pointer = 2,  // one that is known to be
         as_address = 4,
@@ -60,6 +67,9 @@ private:
         as_texture = 16,
         as_surface = 32,
         as_data = 64,
+        for_alpha = 128,  // these three are those of ImageAccess
+        for_bytes = 256,
+        for_channels = 512,
     };
 
     bool has(FlowIndex node, Mark mark) const { return (marks_[node] & mark) != 0; }
@@ -139,12 +149,49 @@ private:
         });
     }
 
+    static bool is_untracked_handle(const FlowNode& node) {
+        return !node.is_whole_word && !node.is_half_word && !node.widens && node.kind != Kind::copy &&
+               node.kind != Kind::constant && node.kind != Kind::variable;
+    }
+
+    void trace_access(const FlowUse& use) {
+        const ImageAccess& access = use.access;
+        if (access.alpha || access.bytes || access.formatted) {
+            trace_handle(use.node, use.line, access.alpha ? for_alpha : access.bytes ? for_bytes : for_channels);
+        }
+    }
+
+    void list_handles() {
+        for (FlowIndex index = 0; index < flow_.nodes.size(); ++index) {
+            const FlowNode& node = flow_.nodes[index];
+            const ImageAccess access{has(index, for_alpha), has(index, for_bytes), has(index, for_channels)};
+            for (const Mark mark : {as_texture, as_surface}) {
+                if (has(index, mark) && is_untracked_handle(node)) {
+                    add_access(result_.access_by_any_handle, access);
+                } else if (has(index, mark) && node.kind == Kind::argument) {
+                    const std::uint32_t size = node.is_whole_word ? 8 : 4;
+                    result_.handles.push_back({node.offset, size,
+                                               mark == as_texture ? ObjectKind::texture : ObjectKind::surface,
+                                               is_data(node.offset, size), access});
+                }
+            }
+        }
+    }
+
+    bool is_data(std::uint32_t offset, std::uint32_t size) const {
+        return std::ranges::any_of(data_arguments_, [&](const Parameter& other) {
+            return other.offset < offset + size && offset < other.offset + other.size;
+        });
+    }
+
     void trace_handle(FlowIndex start, std::uint32_t line, Mark mark) {
         walk(start, mark, [&](FlowIndex index, const auto& push) {
             const FlowNode& node = flow_.nodes[index];
             if (node.kind == Kind::copy || node.kind == Kind::loaded) {
                 std::for_each(node.inputs.begin(), node.inputs.end(), push);
-            } else if (!node.is_whole_word && node.kind != Kind::constant && node.kind != Kind::variable) {
+            } else if (node.widens) {
+                push(node.inputs[0]);
+            } else if (is_untracked_handle(node)) {
                 note_line(result_.untracked_line, line);
                 offsets_.push_back(index);
             }
@@ -158,7 +205,7 @@ private:
     void settle_open_questions() {
         constexpr int most_rounds = 8;
         for (int round = 0; round < most_rounds; ++round) {
-            const std::vector<std::uint8_t> before = marks_;
+            const std::vector<std::uint16_t> before = marks_;
             for (const auto& [sum, line] : std::exchange(open_sums_, {})) {
                 marks_[sum] &= ~as_address;
                 trace_address(sum, line, as_address);
@@ -236,6 +283,9 @@ private:
             const std::uint32_t offset = node.is_whole_word ? node.offset : node.offset / 8 * 8;
             ArgumentUse& use = uses.try_emplace(offset, ArgumentUse{offset}).first->second;
             use.data = use.data || has(index, as_data);
+            if (has(index, as_data)) {
+                data_arguments_.push_back({node.offset, node.is_whole_word ? 8U : node.is_half_word ? 4U : 1U});
+            }
             if (node.is_whole_word) {
                 use.address = use.address || has(index, as_address);
                 use.texture = use.texture || has(index, as_texture);
@@ -249,14 +299,26 @@ private:
     }
 
     ValueFlow flow_;
-    std::vector<std::uint8_t> marks_;
+    std::vector<std::uint16_t> marks_;
     std::vector<std::pair<FlowIndex, FlowIndex>> readers_;        // input and reader, sorted
     std::vector<std::pair<FlowIndex, std::uint32_t>> open_sums_;  // with the line of an access that they feed
     std::vector<FlowIndex> offsets_;                              // what is added to a pointer: plain numbers
+    std::vector<Parameter> data_arguments_;
     ArgumentProvenance result_;
 };
 
 }  // namespace
+
+std::optional<ImageAccess> ArgumentProvenance::access_to(ObjectHandle handle, ByteView arguments) const {
+    std::optional<ImageAccess> access = access_by_any_handle;
+    for (const HandleUse& use : handles) {
+        if (fits_within(use.offset, 4, arguments.size()) &&
+            read_at<std::uint32_t>(arguments, use.offset) == static_cast<std::uint32_t>(raw(handle))) {
+            add_access(access, use.access);
+        }
+    }
+    return access;
+}
 
 ArgumentProvenance trace_arguments(const Module& module, const Function& kernel) {
     return ProvenanceTracer(build_value_flow(module, kernel)).run();

@@ -1,6 +1,7 @@
 // Which words of a kernel's argument block are addresses or image handles, by data flow.
 #pragma once
 
+#include "formats/image_window.h"
 #include "ptx/syntax.h"
 
 namespace d4r::ptx {
@@ -21,6 +22,15 @@ struct ArgumentUse {
     friend bool operator==(const ArgumentUse&, const ArgumentUse&) = default;
 };
 
+// An argument that is the handle of a texture or a surface. Vulkan's may have only 4 bytes; `uses` omits those.
+struct HandleUse {
+    std::uint32_t offset = 0;
+    std::uint32_t size = 8;
+    ObjectKind kind = ObjectKind::texture;
+    bool data = false;  // as in ArgumentUse
+    ImageAccess access;
+};
+
 // Each line is that of the first such instruction, or 0 if there is none.
 struct ArgumentProvenance {
     std::vector<ArgumentUse> uses;          // ascending; words that the kernel never reads are absent
@@ -29,6 +39,11 @@ struct ArgumentProvenance {
     // `uses` may be incomplete: the argument block is indexed by a run-time value, its address escapes, or an address
     // or handle is put together in a way that the analysis cannot follow.
     std::uint32_t untracked_line = 0;
+    std::vector<HandleUse> handles;                   // in no order; an offset may come several times
+    std::optional<ImageAccess> access_by_any_handle;  // through those that are loaded or untracked, if there are any
+
+    // What a launch with these arguments may do with an object. Nothing if it cannot use it.
+    std::optional<ImageAccess> access_to(ObjectHandle handle, ByteView arguments) const;
 };
 
 // Follows calls. The kernel must have no problems (first_problem).

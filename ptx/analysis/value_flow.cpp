@@ -72,6 +72,13 @@ private:
         first_ = static_cast<FlowIndex>(flow_.nodes.size());
         flow_.nodes.resize(first_ + values.size());
         places_.assign(values.size(), {});
+        is_read_.assign(function.registers.size(), false);
+        for (const Instruction& instruction : function.instructions) {
+            for_each_read(instruction, [&](RegisterIndex reg) { is_read_[reg] = true; });
+        }
+        for (const ValueIndex value : values.returned()) {
+            is_read_[values[value].reg] = true;
+        }
         for (RegisterIndex reg = 0; reg < function.registers.size(); ++reg) {
             flow_.nodes[first_ + reg].kind = NodeKind::constant;
         }
@@ -174,7 +181,7 @@ private:
         if (instruction_->opcode == Opcode::call) {
             add_call();
         } else if (is_arithmetic(*instruction_)) {
-            if (!follow_place() && !add_carrier() && !add_test_or_part()) {
+            if (!follow_place() && !add_half_of_argument() && !add_carrier() && !add_test_or_part()) {
                 add_other();
             }
         } else if (!add_access_to_place()) {
@@ -209,6 +216,24 @@ private:
     std::optional<std::uint64_t> known_bits(const Operand& operand) const {
         const Fact fact = facts_->of_operand(index_, operand);
         return fact.kind == Fact::Kind::known ? std::optional(fact.bits) : std::nullopt;
+    }
+
+    // Compilers load two 32-bit members as one word, and then mask or shift it.
+    bool add_half_of_argument() {
+        const std::span<const Operand> operands = instruction_->operands;
+        const bool masks = instruction_->opcode == Opcode::and_ && known_bits(operands[2]) == UINT32_MAX;
+        const bool shifts = instruction_->opcode == Opcode::shr && known_bits(operands[2]) == 32;
+        if ((!masks && !shifts) || !operands[1].is_register()) {
+            return false;
+        }
+        const ValueIndex origin = facts_->of_operand(index_, operands[1]).origin;
+        if (origin == no_index || (*values_)[origin].previous != no_index ||
+            !flow_.nodes[first_ + origin].is_whole_word) {
+            return false;
+        }
+        const std::uint32_t offset = flow_.nodes[first_ + origin].offset + (shifts ? 4 : 0);
+        write(operands[0], {.kind = NodeKind::argument, .offset = offset, .is_half_word = true});
+        return true;
     }
 
     // The instructions through which an address stays an address.
@@ -298,6 +323,7 @@ private:
             high.offset == low.offset + 4 && !low.is_whole_word && !high.is_whole_word) {
             return {.kind = NodeKind::argument, .is_whole_word = true, .offset = low.offset};
         }
+        node.widens = origins.size() == 2 && node.inputs[1] == constant_;
         return node;
     }
 
@@ -321,7 +347,7 @@ private:
                     return false;
                 }
                 for (const Operand& destination : parts_of(operands[0])) {
-                    FlowNode node;
+                    FlowNode node{.widens = bits_of(destination.type) == 64 && bits_of(operands[1].type) == 32};
                     for (const Operand& source : parts_of(operands[1])) {
                         node.inputs.push_back(read(source));
                     }
@@ -353,13 +379,30 @@ private:
                 add_input(word_at(place), stored);
             } else if (variable.is_kernel_parameter) {
                 const auto offset = static_cast<std::uint32_t>(variable.argument_offset + place.offset);
-                write(part, {NodeKind::argument, bytes == 8, bytes == 8 && variable.is_pointer, offset});
+                write(part, {.kind = NodeKind::argument,
+                             .is_whole_word = bytes == 8,
+                             .is_pointer = bytes == 8 && variable.is_pointer,
+                             .offset = offset,
+                             .is_half_word = bytes == 4});
             } else {
                 write(part, {.kind = bytes == 8 ? NodeKind::copy : NodeKind::opaque, .inputs = {word_at(place)}});
             }
             place.offset += bytes;
         }
         return true;
+    }
+
+    ImageAccess image_access() const {
+        const Opcode opcode = instruction_->opcode;
+        ImageAccess access{.alpha = opcode == Opcode::tld4 && instruction_->has(Modifier::a)};
+        access.formatted = opcode == Opcode::sust && instruction_->has(Modifier::p);
+        access.bytes = instruction_->family == Family::surface && opcode != Opcode::suq && !access.formatted;
+        if (opcode == Opcode::tex) {
+            const Operand& results = instruction_->operands[0];
+            const Operand& last = parts_of(results.kind == OperandKind::pair ? results.elements[0] : results).back();
+            access.alpha = last.is_register() && is_read_[last.index];
+        }
+        return access;
     }
 
     void add_other() {
@@ -380,6 +423,7 @@ private:
                     use_as_data(part);
                 } else if (is_image) {
                     use(family == Family::texture ? UseKind::texture : UseKind::surface, read(part));
+                    flow_.uses.back().access = image_access();
                 } else {
                     use(UseKind::address, read(part));
                 }
@@ -501,6 +545,7 @@ private:
     const Propagation* facts_ = nullptr;
     FlowIndex first_ = 0;
     std::vector<FlowPlace> places_;  // by value
+    std::vector<bool> is_read_;      // by register
     const Instruction* instruction_ = nullptr;
     std::uint32_t index_ = 0;
 };

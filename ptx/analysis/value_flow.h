@@ -1,6 +1,7 @@
 // How 64-bit values that could be addresses or handles flow through a kernel and the functions that it calls.
 #pragma once
 
+#include "formats/image_window.h"
 #include "ptx/syntax.h"
 
 namespace d4r::ptx {
@@ -25,7 +26,9 @@ struct FlowNode {
     bool is_pointer = false;     // by its declaration, or as the result of cvta
     std::uint32_t offset = 0;
     std::vector<FlowIndex> inputs;
-    std::uint32_t line = 0;  // of the instruction that writes it
+    std::uint32_t line = 0;     // of the instruction that writes it
+    bool is_half_word = false;  // an argument of 4 bytes
+    bool widens = false;        // opaque, but its low 32 bits are inputs[0], so it may be a 32-bit handle
 };
 
 struct FlowUse {
@@ -34,6 +37,7 @@ struct FlowUse {
     Kind kind = Kind::data;
     FlowIndex node = 0;
     std::uint32_t line = 0;
+    ImageAccess access{false, false, false};
 };
 
 struct FlowComparison {
