@@ -229,6 +229,7 @@ Settings::Settings(const Options& given)
     if (!given.max_reach.empty()) {
         max_reach = parse_size(given.max_reach, "--max-reach");
     }
+    keeps_presented = parse_switch(given.keep_presented, "D4R_CAPTURE_KEEP_PRESENTED");
     read_lean_options(given, *this);
     read_pace_options(given, *this);
 }

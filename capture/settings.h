@@ -35,6 +35,7 @@ struct Options {
     std::string trigger_frames;
     std::string trigger_limit;
     std::string instrument;
+    std::string keep_presented;
 
     static Options from_environment();
 };
@@ -67,6 +68,7 @@ inline constexpr std::array option_names{
     OptionName{"--trigger-frames", "D4R_CAPTURE_TRIGGER_FRAMES", &Options::trigger_frames},
     OptionName{"--trigger-limit", "D4R_CAPTURE_TRIGGER_LIMIT", &Options::trigger_limit},
     OptionName{"--instrument", "D4R_CAPTURE_INSTRUMENT", &Options::instrument},
+    OptionName{"--keep-presented", "D4R_CAPTURE_KEEP_PRESENTED", &Options::keep_presented},
 };
 
 // Set by d4r-capture only: the folder through which the processes of one run share out archive names.
@@ -112,6 +114,7 @@ struct Settings {
     TriggerSettings triggers;
     Selection selection;
     std::uint64_t max_reach = 4'000'000'000;
+    bool keeps_presented = false;
     bool is_lean = false;
     KeptOutputs kept_outputs;
     std::uint64_t frames_between_full_states = 30;

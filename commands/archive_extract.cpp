@@ -8,8 +8,8 @@ namespace d4r {
 namespace {
 
 constexpr const char* extract_footer =
-    R"(Without --arguments, --buffers, --images, --modules or --stages it writes them all. Each
-launch gets a folder, whose launch.json describes its resources and names their files.
+    R"(Without --arguments, --buffers, --images, --modules, --stages or --presented it writes them all.
+Each launch gets a folder, whose launch.json describes its resources and names their files.
 
 Examples:
   d4r-archive extract run.d4r --frames 3 --kernel encode -o dump
@@ -29,6 +29,7 @@ public:
         command.flag("--images", parts_.images, "Write images, before and after");
         command.flag("--modules", parts_.modules, "Write modules and their PTX");
         command.flag("--stages", parts_.stages, "Write a replayed archive's stage dumps as .npy arrays");
+        command.flag("--presented", parts_.presented, "Write the presented image of each frame that has one");
         command.choice("--image-format", inspect::picture_file_names(), image_format_,
                        "The kind of file for images. A PNG clips floats to [0, 1]; the others keep every value");
         command.choice("--buffer-type", inspect::buffer_type_names(), parts_.formats.buffer_type,
@@ -38,12 +39,18 @@ public:
     }
 
     int run() override {
-        if (!parts_.arguments && !parts_.buffers && !parts_.images && !parts_.modules && !parts_.stages) {
-            parts_.arguments = parts_.buffers = parts_.images = parts_.modules = parts_.stages = true;
+        const bool wants_presented = parts_.presented;
+        if (!parts_.arguments && !parts_.buffers && !parts_.images && !parts_.modules && !parts_.stages &&
+            !wants_presented) {
+            parts_.arguments = parts_.buffers = parts_.images = parts_.modules = parts_.stages = parts_.presented =
+                true;
         }
         const std::vector<std::string>& names = inspect::picture_file_names();
         parts_.formats.images = static_cast<PictureFile>(std::ranges::find(names, image_format_) - names.begin());
         const SelectedLaunches selected(*this, selection_, parts_.buffers || parts_.images);
+        if (wants_presented && selected.archive.presented_frames().empty()) {
+            fail("it has no presented images; d4r-capture --keep-presented keeps them");
+        }
         Progress progress;
         const FileTotals totals =
             inspect::extract(selected.archive, selected.launches, parts_, folder_, shown_on(progress, "launches"));

@@ -35,6 +35,9 @@ int main(int argument_count, char** arguments) {
     command.option("--kernel", "REGEX", options.kernel, "Record only kernels with a match anywhere in their name");
     command.option("--max-reach", "SIZE", options.max_reach,
                    "The most memory to record for one launch (default: 4GB); a launch that reaches more is marked");
+    bool keeps_presented = false;
+    command.flag("--keep-presented", keeps_presented,
+                 "Keep the image that the program presents through Vulkan with each recorded frame");
     bool is_lean = false;
     command.flag("--lean", is_lean,
                  "Store digests in place of what the recorded launches produce; replay regenerates it");
@@ -55,6 +58,7 @@ int main(int argument_count, char** arguments) {
     command.flag("--timings", reports_timings, "Say at the end where the recording's time went");
     command.positionals("PROGRAM", program, "The program and its arguments, after --");
     return line.run(argument_count, arguments, [&] {
+        options.keep_presented = keeps_presented ? "1" : options.keep_presented;
         options.lean = is_lean ? "1" : options.lean;
         options.timings = reports_timings ? "1" : options.timings;
         return capture::run_captured(options, program);

@@ -24,6 +24,7 @@ Flaw flaw_of_run(std::uint64_t first, std::uint64_t last) {
 ReplayedArchive::ReplayedArchive(const std::filesystem::path& path, const ArchiveReader& source,
                                  const Provenance& provenance)
     : file_(path), source_(source), writer_(file_.path()), copier_(source, writer_) {
+    copier_.leave_out_presented_images();
     writer_.write(provenance);
 }
 

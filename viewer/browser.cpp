@@ -4,8 +4,10 @@
 #include <algorithm>
 #include <charconv>
 
+#include "formats/presented.h"
 #include "viewer/differences.h"
 #include "viewer/page.h"
+#include "viewer/presented.h"
 #include "viewer/stage_tables.h"
 
 namespace d4r::viewer {
@@ -111,6 +113,11 @@ std::string Browser::answer(Request& request) const {
     }
     if (kind == "stage") {
         return stage_item(request);
+    }
+    if (kind == "presented") {
+        if (const std::optional<PresentedImage> image = run_.archive->presented_image(request.number())) {
+            return PresentedPicture(*run_.archive, *image).item();
+        }
     }
     throw NoSuchItem();
 }

@@ -18,7 +18,7 @@ public:
     std::string page() const;
     // Nothing for a name that is no item; no name is ever used as a path. Throws Error for what cannot be read.
     //   index, launches/0, launch/0/ROW, stage/0/ROW/STAGE[/SAMPLE], bytes/ROW/RESOURCE/SIDE/OFFSET/SIZE,
-    //   map/ROW/RESOURCE/SIDE/SIDE, and next or previous/ROW/RESOURCE/SIDE/SIDE/OFFSET
+    //   map/ROW/RESOURCE/SIDE/SIDE, presented/0/FRAME, and next or previous/ROW/RESOURCE/SIDE/SIDE/OFFSET
     std::optional<std::string> item(std::string_view name) const;
 
 private:

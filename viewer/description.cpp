@@ -10,6 +10,7 @@
 #include "formats/inspect/launch_detail.h"
 #include "formats/names.h"
 #include "formats/output/wording.h"
+#include "formats/presented.h"
 #include "formats/version.h"
 
 namespace d4r::viewer {
@@ -106,6 +107,16 @@ Json shown_resource_json(const Resource& resource, const ResourceUse& use, const
                          {"image", image_json(resource, launch)}});
 }
 
+Json presented_json(const ArchiveReader& archive, std::uint64_t frame) {
+    const std::optional<PresentedImage> image = archive.presented_image(frame);
+    return !image ? Json()
+                  : Json::object({{"frame", frame},
+                                  {"title", image->shape.name()},
+                                  {"vulkan_format", image->vulkan_format},
+                                  {"colour_space", image->colour_space},
+                                  {"image", layout_json(image->shape, 0, 0)}});
+}
+
 Json stage_json(const compare::StageOutcome& stage) {
     Json notes = Json::array();
     if (!stage.mismatches.empty()) {
@@ -175,6 +186,7 @@ std::optional<Launch> find_launch(const ArchiveReader* archive, std::uint64_t in
 std::string detail_document(const Run& run, const LaunchResult& result, std::span<const compare::StageOutcome> stages) {
     std::optional<Launch> launch;
     Json call;
+    Json presented;
     Json resources = Json::array();
     std::vector<std::string> notes;
     try {
@@ -188,6 +200,7 @@ std::string detail_document(const Run& run, const LaunchResult& result, std::spa
                  std::span(launch->resources).first(result.resources.empty() ? launch->resources.size() : 0)) {
                 resources.add(shown_resource_json(run.archive->resource(use.resource), use, launch));
             }
+            presented = presented_json(*run.archive, launch->frame);
         }
     } catch (const Error& error) {
         notes.push_back(text("Its record cannot be read: {}", error.what()));
@@ -201,6 +214,7 @@ std::string detail_document(const Run& run, const LaunchResult& result, std::spa
     return Json::object({{"result", run.compared ? compare::launch_json(run.report, result) : Json()},
                          {"launch", call},
                          {"resources", resources},
+                         {"presented", presented},
                          {"notes", Json::array_of(notes)},
                          {"stages", Json::array_of(stages, stage_json)}})
         .document();

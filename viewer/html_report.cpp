@@ -2,10 +2,13 @@
 #include "viewer/html_report.h"
 
 #include <algorithm>
+#include <set>
 #include <tuple>
 
+#include "formats/presented.h"
 #include "viewer/differences.h"
 #include "viewer/page.h"
+#include "viewer/presented.h"
 #include "viewer/recorded_state.h"
 #include "viewer/stage_tables.h"
 
@@ -120,6 +123,44 @@ std::string stage_items(std::span<const Row> rows, std::uint64_t room, bool with
     }
     if (dropped != 0) {
         left_out.push_back(text("The values of {} are left out, to fit --html-limit.", counted(dropped, "stage")));
+    }
+    return items.elements();
+}
+
+// The most urgent frame may take half of the room, and the others share the rest.
+std::string presented_items(std::span<const Row> rows, std::uint64_t room, std::vector<std::string>& left_out) {
+    constexpr std::size_t most_frames = 200;
+    std::vector<const Row*> firsts;
+    std::map<const Run*, std::set<std::uint64_t>> waiting;
+    for (const Row& row : rows) {
+        const auto [frames, is_new] = waiting.try_emplace(row.run);
+        if (is_new && row.run->archive != nullptr) {
+            const std::vector<std::uint64_t> all = row.run->archive->presented_frames();
+            frames->second.insert(all.begin(), all.end());
+        }
+        if (frames->second.erase(row.launch().frame) != 0) {
+            firsts.push_back(&row);
+        }
+    }
+    Items items(room);
+    std::size_t kept = 0;
+    const std::size_t count = std::min(firsts.size(), most_frames);
+    for (const Row* row : std::span(firsts).first(count)) {
+        const std::uint64_t frame = row->launch().frame;
+        try {
+            if (const std::optional<PresentedImage> image = row->run->archive->presented_image(frame)) {
+                const std::uint64_t allowance = room / 2 / (row == firsts.front() ? 1 : count - 1);
+                kept += items.add(text("presented/{}/{}", row->run_number, frame),
+                                  PresentedPicture(*row->run->archive, *image).item(allowance));
+            }
+        } catch (const Error& error) {
+            left_out.push_back(text("The presented image of frame {} cannot be read: {}.", frame, error.what()));
+            break;
+        }
+    }
+    if (kept != firsts.size()) {
+        left_out.push_back(text("The presented images of {} of {} are left out; failures come first.",
+                                firsts.size() - kept, counted(firsts.size(), "frame")));
     }
     return items.elements();
 }
@@ -272,6 +313,7 @@ std::string HtmlReport::render(std::span<const compare::Report> reports) {
     std::vector<std::string> left_out;
     items += detail_items(rows, room() / 3, left_out);
     items += stage_items(rows, room() / 3, options_.with_contents, left_out);
+    items += presented_items(rows, room() / 4, left_out);
     if (!rows.empty() && urgency_of(rows.front().launch()) > 0) {
         keep_inputs(*rows.front().run, rows.front().launch());
     }

@@ -8,7 +8,7 @@ namespace d4r::capture {
 
 // NVTX ranges and marks that --frame-range matches. Each begins a frame.
 inline std::atomic<std::uint64_t> frame_ranges_begun = 0;
-// Calls of d4r_capture_present(). Each ends a frame.
+// Calls of vkQueuePresentKHR, or of d4r_capture_present(). Each ends a frame.
 inline std::atomic<std::uint64_t> frames_presented = 0;
 
 }  // namespace d4r::capture

@@ -1,4 +1,4 @@
-// The two exports through which frames are announced: NVTX's entry for tools, and one for presents.
+// NVTX's entry for tools, through which ranges announce frames.
 //
 // NVTX is a header that programs compile in. It opens the library that NVTX_INJECTION64_PATH names, and hands it tables
 // of functions to fill. The few layouts and numbers that this needs are fixed, so the build needs no NVTX.
@@ -142,11 +142,6 @@ extern "C" {
         report(error.what());
         return 0;
     }
-}
-
-// Ends a frame under --frames-by present. A Vulkan layer, or the program, finds it with dlsym(RTLD_DEFAULT, ...).
-[[gnu::visibility("default")]] void d4r_capture_present() noexcept {
-    ++frames_presented;
 }
 }
 

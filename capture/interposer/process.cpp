@@ -104,6 +104,11 @@ void QuietScope::end(CUresult result) const noexcept {
     *is_inside_hook_ = false;
 }
 
+Session* session_under_way() noexcept {
+    Session* session = process_session;
+    return session != nullptr && !session->journal.is_closed() ? session : nullptr;
+}
+
 void finish_archive_at_exit() {
     if (const pid_t process = session_process;
         exit_handlers_for != process && exit_handlers_for.exchange(process) != process) {

@@ -40,6 +40,9 @@ private:
     std::uint64_t number_ = 0;  // 0 if launches are no longer counted
 };
 
+// Null until the program has called the driver, and once nothing more will be recorded.
+Session* session_under_way() noexcept;
+
 // To be called before anything is recorded, and after the driver has set up its own exit handlers: this one must run
 // first, while the driver still works.
 void finish_archive_at_exit();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/recorder/pending_launch.h"
+#include "capture/recorder/presented.h"
 #include "capture/recorder/run_archive.h"
 
 namespace d4r::capture {
@@ -24,6 +25,9 @@ public:
     // `status` is how the launch's stream ended; CUDA_ERROR_NOT_READY if it never will.
     void write(PendingLaunch& pending, CUresult status, Timeline& timeline);
     void write(const PendingTransfer& pending);
+    void write(const PendingPresent& pending, unsigned workers) {
+        write_presented(archive_.writer(), pending, workers);
+    }
     void write_release(ResourceId resource) { archive_.write_release(resource); }
     void write_gap(const std::string& reason) { archive_.write_gap(reason); }
     // Waits until all is written, and adds the index.

@@ -119,6 +119,9 @@ void Journal::run() {
 }
 
 bool Journal::is_ready(const JournalEntry& entry) {
+    if (const auto* present = std::get_if<PendingPresent>(&entry)) {
+        return closed_ || present->copy->is_ready();
+    }
     const auto* pending = std::get_if<std::shared_ptr<PendingLaunch>>(&entry);
     return pending == nullptr || ((*pending)->state != PendingLaunch::State::being_queued &&
                                   timeline_.status_of(*(*pending)->activity) != CUDA_ERROR_NOT_READY);
@@ -150,6 +153,8 @@ void Journal::write(const JournalEntry& entry) {
         closed_ = end->is_final;
     } else if (const auto* transfer = std::get_if<PendingTransfer>(&entry); transfer != nullptr && sink_) {
         sink_->write(*transfer);
+    } else if (const auto* present = std::get_if<PendingPresent>(&entry); present != nullptr && sink_) {
+        sink_->write(*present, settings_.workers);
     } else if (const auto* released = std::get_if<ResourceId>(&entry); released != nullptr && sink_) {
         sink_->write_release(*released);
     }

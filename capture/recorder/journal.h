@@ -18,7 +18,8 @@ struct EndOfSelection {
 };
 
 // A ResourceId stands for that resource's release.
-using JournalEntry = std::variant<std::shared_ptr<PendingLaunch>, PendingTransfer, ResourceId, Gap, EndOfSelection>;
+using JournalEntry =
+    std::variant<std::shared_ptr<PendingLaunch>, PendingTransfer, PendingPresent, ResourceId, Gap, EndOfSelection>;
 
 // Any thread may call. It is never destroyed: its thread runs until the process ends.
 class Journal {

@@ -156,9 +156,11 @@ std::string LaunchCounter::doubt_about_frames() const {
                        : text("--frame-range {} matched no NVTX range's whole name", options.frame_range);
         case FrameSource::present: return frames_presented != 0 ? "" : "no present was reported";
         case FrameSource::repetition:
-            return position_.frame > 1 || !settings_.selects_frames()
-                       ? ""
-                       : "no repeating sequence of kernels was found and no --frame-start was given";
+            if (position_.frame > 1 || !settings_.selects_frames()) {
+                return {};
+            }
+            return text("no repeating sequence of kernels was found and no {} was given",
+                        frames_presented > 1 ? "--frames-by present" : "--frame-start");
         case FrameSource::none: break;
     }
     return {};

@@ -36,6 +36,7 @@ public:
     ResourceTable resources;
     ModuleTable modules;
     LaunchCounter counter;
+    PresentChooser presents;
     LeanPolicy lean{settings, seed};
 
     CUcontext current_context() const;

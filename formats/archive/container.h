@@ -16,9 +16,10 @@ constexpr std::uint64_t tree_fan_out = 64;
 
 constexpr std::uint64_t largest_payload = std::uint64_t{1} << 26;
 constexpr std::uint64_t longest_list = std::uint64_t{1} << 20;
-constexpr std::uint64_t largest_content = std::uint64_t{1} << 40;  // also for all of one launch's resources together
-constexpr std::uint64_t largest_module = std::uint64_t{1} << 31;   // its image and link inputs together
-constexpr std::uint64_t largest_dumps = std::uint64_t{1} << 31;    // all of one launch's stage dumps together
+constexpr std::uint64_t largest_content = std::uint64_t{1} << 40;    // also for all of one launch's resources together
+constexpr std::uint64_t largest_module = std::uint64_t{1} << 31;     // its image and link inputs together
+constexpr std::uint64_t largest_dumps = std::uint64_t{1} << 31;      // all of one launch's stage dumps together
+constexpr std::uint64_t largest_presented = std::uint64_t{1} << 30;  // one presented image
 
 enum class RecordType : std::uint16_t {
     chunk = 1,
@@ -33,10 +34,12 @@ enum class RecordType : std::uint16_t {
     directory = 10,
     end = 11,
     stage_dump = 20,
+    presented_image = 21,
 };
 
 constexpr bool is_known(RecordType type) {
-    return (type >= RecordType::chunk && type <= RecordType::end) || type == RecordType::stage_dump;
+    return (type >= RecordType::chunk && type <= RecordType::end) || type == RecordType::stage_dump ||
+           type == RecordType::presented_image;
 }
 
 constexpr bool is_indexed(RecordType type) {

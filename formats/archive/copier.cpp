@@ -6,6 +6,7 @@
 #include <array>
 
 #include "formats/parallel.h"
+#include "formats/presented.h"
 #include "formats/stage_dump.h"
 
 namespace d4r {
@@ -136,7 +137,18 @@ void ArchiveCopier::catch_up(const LaunchEntry& next) {
     offset_ = offset_ == UINT64_MAX ? next.offset : std::max(offset_, next.offset);
 }
 
+void ArchiveCopier::copy_presented_image(std::uint64_t frame) {
+    if (!keeps_presented_ || !frames_.insert(frame).second) {
+        return;
+    }
+    if (std::optional<PresentedImage> image = source_.presented_image(frame)) {
+        image->texels = copy(image->texels, image->shape.texel.texel_bytes());
+        writer_.write(*image);
+    }
+}
+
 void ArchiveCopier::write(const LaunchEntry& entry, const Launch& launch) {
+    copy_presented_image(entry.frame);
     catch_up(entry);
     declare(launch.module);
     for (const ResourceUse& use : launch.resources) {

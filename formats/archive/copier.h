@@ -50,16 +50,20 @@ public:
     void add_chunk(ByteView bytes);
 
     // Writes a launch whose states have been stored, in the place of the source's `entry`. Before it go its module and
-    // resources, and the transfers and releases since the last launch that was written.
+    // resources, and the transfers and releases since the last launch that was written, and its frame's presented
+    // image.
     void write(const LaunchEntry& entry, const Launch& launch);
     // The same for a launch as it is, with its states and stage dumps.
     void copy_launch(const LaunchEntry& entry);
     // Keeps a launch's place, with no code and no states.
     void write_hollow(const LaunchEntry& entry, Launch launch, Flaw why);
     void copy_gaps();
+    // For an archive whose results are not the recorded program's, or that is meant to be small.
+    void leave_out_presented_images() { keeps_presented_ = false; }
 
 private:
     void catch_up(const LaunchEntry& next);
+    void copy_presented_image(std::uint64_t frame);
     void declare(ModuleId module);
     void declare(ResourceId resource);
 
@@ -68,6 +72,8 @@ private:
     std::map<std::uint64_t, Transfer> transfers_;  // by offset
     std::map<std::uint64_t, ResourceId> releases_;
     std::uint64_t offset_ = UINT64_MAX;
+    bool keeps_presented_ = true;
+    std::set<std::uint64_t> frames_;
     std::set<ModuleId> modules_{ModuleId{}};
     std::set<ResourceId> resources_;
     std::unordered_map<ChunkId, ChunkId, ChunkIdHash> stored_;

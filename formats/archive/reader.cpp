@@ -6,6 +6,7 @@
 #include "formats/archive/codec.h"
 #include "formats/archive/index.h"
 #include "formats/archive/validate.h"
+#include "formats/presented.h"
 #include "formats/stage_dump.h"
 
 namespace d4r {
@@ -164,6 +165,32 @@ std::vector<StageDump> ArchiveReader::stage_dumps(std::uint64_t launch) const {
         dumps.push_back(decode_stage_dump(read(stored->second)));
     }
     return dumps;
+}
+
+std::vector<std::uint64_t> ArchiveReader::presented_frames() const {
+    std::vector<std::uint64_t> frames;
+    for (const IndexEntry& entry : state_->index.find(RecordType::presented_image)) {
+        frames.push_back(entry.major);
+    }
+    return frames;
+}
+
+std::optional<PresentedImage> ArchiveReader::presented_image(std::uint64_t frame) const {
+    const std::vector<IndexEntry> entries = state_->index.find(RecordType::presented_image, frame, frame);
+    if (entries.empty()) {
+        return std::nullopt;
+    }
+    const auto image = state_->read<PresentedImage>(RecordType::presented_image, entries.front().offset);
+    if (entries.size() != 1 || image.frame != frame) {
+        fail("frame {} has more than one presented image, or the index is wrong about it", frame);
+    }
+    const ImageShape& shape = image.shape;
+    if (shape != ImageShape{shape.texel, shape.width, shape.height} || shape.width == 0 || shape.height == 0 ||
+        !shape.texel.is_known() || image.texels.size > archive::largest_presented ||
+        shape.byte_size() != image.texels.size) {
+        fail("a presented image cannot be {} in {} bytes", shape.name(), image.texels.size);
+    }
+    return image;
 }
 
 std::vector<ModuleId> ArchiveReader::modules() const {

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 
 #include "formats/chunks.h"
 #include "formats/launch.h"
@@ -10,6 +11,7 @@
 
 namespace d4r {
 
+struct PresentedImage;
 struct StageDump;
 
 struct LaunchEntry {
@@ -48,6 +50,11 @@ public:
 
     // What probes found in a launch of a replayed archive, in the order of the file.
     std::vector<StageDump> stage_dumps(std::uint64_t launch) const;
+
+    // The frames whose presented image was kept, in order.
+    std::vector<std::uint64_t> presented_frames() const;
+    // Its shape has been checked against its size.
+    std::optional<PresentedImage> presented_image(std::uint64_t frame) const;
 
     std::vector<ModuleId> modules() const;
     Module module(ModuleId id) const;

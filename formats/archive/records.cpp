@@ -2,6 +2,7 @@
 #include "formats/archive/records.h"
 
 #include "formats/archive/fields.h"
+#include "formats/presented.h"
 
 namespace d4r::archive {
 
@@ -204,6 +205,15 @@ void describe(Io& io, Described<Io, StoredDump> dump) {
 }
 
 template <typename Io>
+void describe(Io& io, Described<Io, PresentedImage> image) {
+    io(1, image.frame);
+    io(2, image.shape);
+    io(3, image.texels);
+    io(4, image.vulkan_format);
+    io(5, image.colour_space);
+}
+
+template <typename Io>
 void describe(Io& io, Described<Io, Gap> gap) {
     io(1, gap.reason);
 }
@@ -253,6 +263,8 @@ template Bytes encode_record(const Launch&);
 template Launch decode_record(ByteView);
 template Bytes encode_record(const StoredDump&);
 template StoredDump decode_record(ByteView);
+template Bytes encode_record(const PresentedImage&);
+template PresentedImage decode_record(ByteView);
 template Bytes encode_record(const Gap&);
 template Gap decode_record(ByteView);
 template Bytes encode_record(const Directory&);

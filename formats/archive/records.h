@@ -35,7 +35,7 @@ struct Directory {
     std::vector<Table> tables;
 };
 
-// For Provenance, Module, Resource, Transfer, Launch and the four above.
+// For Provenance, Module, Resource, Transfer, Launch, PresentedImage and the four above.
 template <typename Record>
 Bytes encode_record(const Record& record);
 // Throws Error for a malformed payload. What the record refers to is not looked at.

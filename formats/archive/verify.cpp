@@ -11,6 +11,7 @@
 #include "formats/archive/reader.h"
 #include "formats/names.h"
 #include "formats/parallel.h"
+#include "formats/presented.h"
 #include "formats/stage_dump.h"
 
 namespace d4r {
@@ -157,6 +158,10 @@ private:
         reader_.gaps();
         for (const ModuleId id : reader_.modules()) {
             attempt(text("module {}: ", raw(id)), [this, id] { check_module(id); });
+        }
+        for (const std::uint64_t frame : reader_.presented_frames()) {
+            attempt(text("the presented image of frame {}: ", frame),
+                    [this, frame] { check_content(reader_.presented_image(frame).value_or(PresentedImage{}).texels); });
         }
         for (const auto& [offset, resource] : reader_.releases()) {
             attempt(text("the release at byte {}: ", offset), [this, id = resource] { reader_.resource(id); });

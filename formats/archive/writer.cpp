@@ -11,6 +11,7 @@
 #include "formats/archive/index_builder.h"
 #include "formats/archive/output_queue.h"
 #include "formats/archive/recent_ids.h"
+#include "formats/presented.h"
 #include "formats/stage_dump.h"
 
 namespace d4r {
@@ -211,6 +212,10 @@ void ArchiveWriter::write(const Launch& launch) {
 void ArchiveWriter::write(const StageDump& dump) {
     const archive::StoredDump stored{dump.launch, store(encode_stage_dump(dump), 4)};
     state_->write(RecordType::stage_dump, archive::encode_record(stored));
+}
+
+void ArchiveWriter::write(const PresentedImage& image) {
+    state_->write(RecordType::presented_image, archive::encode_record(image), image.frame);
 }
 
 void ArchiveWriter::write_gap(std::string_view reason) {

@@ -10,6 +10,7 @@
 
 namespace d4r {
 
+struct PresentedImage;
 struct StageDump;
 
 // Any thread may call any function. Hashing and compression run on the caller's thread, outside every lock, and
@@ -46,6 +47,8 @@ public:
     // When this returns, the launch and all that was written before it would survive the death of the process.
     void write(const Launch& launch);
     void write(const StageDump& dump);
+    // At most one for each frame.
+    void write(const PresentedImage& image);
     // Says that something could not be recorded, which makes the archive incomplete. As durable as a launch.
     void write_gap(std::string_view reason);
 

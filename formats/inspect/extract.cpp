@@ -8,6 +8,7 @@
 #include "formats/missing_states.h"
 #include "formats/module/image.h"
 #include "formats/names.h"
+#include "formats/presented.h"
 
 namespace d4r::inspect {
 namespace {
@@ -30,6 +31,9 @@ public:
         if (const auto dumps = parts_.stages ? archive_.stage_dumps(launch.index) : std::vector<StageDump>();
             !dumps.empty()) {
             export_stage_dumps(dumps, made_folder(folder_ / "stages"), files_);
+        }
+        if (parts_.presented && frames_.insert(launch.frame).second) {
+            add_presented(launch.frame);
         }
         if (parts_.arguments || parts_.buffers || parts_.images) {
             add_launch(launch);
@@ -98,6 +102,13 @@ private:
         }
     }
 
+    void add_presented(std::uint64_t frame) {
+        if (const std::optional<PresentedImage> image = archive_.presented_image(frame)) {
+            states_.write_image(made_folder(folder_ / "presented") / text("frame-{:06}", frame), image->shape,
+                                image->texels);
+        }
+    }
+
     void add_code(const std::string& name, const Content& content) {
         const fs::path folder = made_folder(folder_ / "modules");
         const Bytes image = archive_.read(content);
@@ -116,6 +127,7 @@ private:
     FileWriter files_;
     StateFiles states_;
     std::set<ModuleId> modules_;
+    std::set<std::uint64_t> frames_;
 };
 
 }  // namespace

@@ -14,6 +14,7 @@ struct ExtractParts {
     bool images = false;
     bool modules = false;
     bool stages = false;
+    bool presented = false;
     StateFormats formats;
 };
 

@@ -52,6 +52,10 @@ std::string overview_text(const std::string& path, const ArchiveReader& archive,
         line("frames", text("{} to {}", summary.first_frame, summary.last_frame));
     }
     line("holds", text("{}, {}", counted(archive.modules().size(), "module"), counted(summary.resources, "resource")));
+    if (const std::size_t images = archive.presented_frames().size(); images != 0) {
+        line("presents",
+             text("the presented {}", images == 1 ? "image of 1 frame" : text("images of {} frames", images)));
+    }
     line("size", text("{} for {} of states before and after launches", byte_count_text(archive.file_bytes()),
                       byte_count_text(summary.state_bytes)));
     if (summary.lean_launches != 0) {
@@ -204,6 +208,7 @@ std::string info_json(const std::string& path, const ArchiveReader& archive,
                                     {"kept", Json::array_of(summary.kept_launches, kept_json)},
                                     {"first_frame", summary.first_frame},
                                     {"last_frame", summary.last_frame},
+                                    {"presented_frames", Json::array_of(archive.presented_frames())},
                                     {"modules", archive.modules().size()},
                                     {"resources", summary.resources},
                                     {"file_bytes", archive.file_bytes()},

@@ -226,6 +226,7 @@ std::string rewrite(const ArchiveReader& archive, std::span<const LaunchEntry> l
     return with_reference(archive, launches, options, [&](ReferenceRunner& reference) {
         ArchiveWriter writer(output);
         ArchiveCopier copier(archive, writer);
+        copier.leave_out_presented_images();
         writer.write(provenance_of_rewrite(archive.provenance(), request, options, reference));
         reference.announce(text("using the {} back end", reference.first_backend().first));
         Rewriter rewriter(archive, request, resources, reference);

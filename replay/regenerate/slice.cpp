@@ -82,6 +82,9 @@ void write_slice(const ArchiveReader& archive, std::span<const LaunchEntry> laun
                  const std::function<void(std::size_t position, ArchiveCopier&)>& add) {
     ArchiveWriter writer(output);
     ArchiveCopier copier(archive, writer);
+    if (is_trimmed) {
+        copier.leave_out_presented_images();
+    }
     Provenance provenance = archive.provenance();
     provenance.settings.emplace_back(
         "sliced", text("{} of {}{}", launches.size(), counted(archive.launch_count(), "launch", "launches"),

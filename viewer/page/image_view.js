@@ -10,7 +10,7 @@ import {isServed} from 'd4r/source.js';
 import {bindKeys, choiceSetting, go, isLinked, numberSetting, remember, setting} from 'd4r/state.js';
 
 /** @import {Picture} from 'd4r/picture.js' */
-/** @import {ImageLayout, ResourceContext} from 'd4r/types.js' */
+/** @import {ImageLayout, PictureContext, ResourceContext} from 'd4r/types.js' */
 
 const modes = ['split', 'wipe', 'flicker', 'reference', 'replay', 'difference'];
 const flickerMilliseconds = 400;
@@ -35,7 +35,7 @@ function lookOf(picture) {
 
 class ImageView {
     /**
-     * @param {ResourceContext} context
+     * @param {PictureContext} context
      * @param {ImageLayout} layout
      * @param {Picture} picture
      */
@@ -287,6 +287,15 @@ export async function imageView(context, layout) {
         clamp(Math.floor(numberSetting(key, first?.[key] ?? 0)), 0, end - 1);
     const level = whole('level', layout.levels.length);
     const picture = await loadPicture(context, layout, level, whole('slice', layout.levels[level].slices));
+    return pictureView(context, layout, picture);
+}
+
+/**
+ * @param {PictureContext} context
+ * @param {ImageLayout} layout
+ * @param {Picture} picture
+ */
+export function pictureView(context, layout, picture) {
     context.signal.throwIfAborted();
     const kind = `${picture.width} ${picture.height} ${picture.format.name}`;
     if (!isLinked && lastKind !== kind) {

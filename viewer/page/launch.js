@@ -3,6 +3,7 @@ import {argumentsView} from 'd4r/arguments.js';
 import {divergenceView} from 'd4r/divergence.js';
 import {badge, element, facts, placeholder, section, segments, table} from 'd4r/dom.js';
 import {byteCount, count, duration, extent} from 'd4r/format.js';
+import {presentedView} from 'd4r/presented.js';
 import {resourcesView} from 'd4r/resources.js';
 import {hasItem, loadJson} from 'd4r/source.js';
 import {stagesView} from 'd4r/stages.js';
@@ -98,6 +99,10 @@ function tabsOf(context, launch) {
     }
     if (detail.stages.length > 0) {
         tabs.stages = () => stagesView(context);
+    }
+    const {presented} = detail;
+    if (presented) {
+        tabs.presented = () => presentedView(context, presented);
     }
     if (detail.launch) {
         tabs.arguments = () => argumentsView(context);

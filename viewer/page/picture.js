@@ -126,6 +126,22 @@ export async function loadPicture(context, {format, levels}, level, slice) {
 }
 
 /**
+ * An item that holds a u32 step and then one packed overview.
+ * @param {string} name
+ * @param {ImageLayout} layout
+ * @param {AbortSignal} signal
+ * @returns {Promise<Picture>}
+ */
+export async function loadOverview(name, {format, levels: [{width, height}]}, signal) {
+    const item = await loadBytes(name, signal);
+    const step = new DataView(item.buffer).getUint32(0, true);
+    const place = {x: 0, y: 0, columns: Math.ceil(width / step), rows: Math.ceil(height / step), step};
+    const {bytes, picks} = unpack(item.subarray(4), place, format.bytes, 1);
+    const patch = {...place, bytes, picks, values: [decode(format, bytes[0])]};
+    return {format, width, height, level: 0, slice: 0, sides: 1, patches: [patch]};
+}
+
+/**
  * The pixel that one of a patch's samples is.
  * @param {Patch} patch
  * @param {number} sample

@@ -37,10 +37,18 @@
  * @property {boolean} changed
  * @property {?ImageLayout} image  For an array, or a buffer that a pitched texture reads.
  *
+ * @typedef {object} Presented  What the program showed for a frame.
+ * @property {number} frame
+ * @property {string} title
+ * @property {number} vulkan_format
+ * @property {number} colour_space
+ * @property {ImageLayout} image
+ *
  * @typedef {object} Detail
  * @property {?Record<string, any>} result  The launch in the JSON report.
  * @property {?Record<string, any>} launch  The launch in `d4r-archive info --json`.
  * @property {Resource[]} resources
+ * @property {?Presented} presented
  * @property {string[]} notes
  * @property {Stage[]} stages
  *
@@ -95,6 +103,8 @@
  *
  * @typedef {Context & {resource: Resource, figures: Record<string, any>, sides: Side[], names: string[],
  *                      inspector: HTMLElement, tools: HTMLElement[]}} ResourceContext
+ *
+ * @typedef {Pick<ResourceContext, 'signal' | 'names' | 'inspector' | 'tools'>} PictureContext
  */
 
 export {};

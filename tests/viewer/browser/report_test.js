@@ -195,3 +195,11 @@ test('a replay that could not be done says why', async () => {
     const other = await Tab.open(report(2, 'd4r-replay', `${example}.missing`).url);
     await other.expect('.top', /ERROR .*example.d4r.missing/);
 });
+
+test('has the presented images, reduced where the limit is low', async () => {
+    await tab.go('launch=6&tab=presented&x=12.5&y=20.5&zoom=20');
+    await tab.expect('.readout', /Pixel \(12, 20\) Presented R \S+ 0c G \S+ 14 B \S+ 02/);
+    const reduced = await Tab.open(report(1, 'd4r-compare', ...fixture('small'), '--html-limit', '1').url);
+    await reduced.go('launch=10&tab=presented&x=254.5&y=200.5&zoom=20');
+    await reduced.expect('.readout', /Pixel \(25\d, 200\), for its \d×\d Presented R \S+ f\w G \S+ c8 B \S+ 03/);
+});
