@@ -21,3 +21,5 @@ target_link_libraries(d4r_files PRIVATE d4r::png d4r::tinyexr)
 set_target_properties(d4r_files PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 set_source_files_properties(files/tinyexr.cpp PROPERTIES
     COMPILE_OPTIONS "-O1;-w" SKIP_UNITY_BUILD_INCLUSION ON)
+
+add_subdirectory(reader)
