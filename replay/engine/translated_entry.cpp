@@ -8,10 +8,6 @@
 namespace d4r::replay::engine {
 namespace {
 
-Node lasting_buffer(const std::string& file) {
-    return Node::object({{"file", Node::of(file)}, {"lasting", Node::truth(true)}});
-}
-
 Bytes initial_value_of(const ptx::Module& module, const std::string& name) {
     const auto variable = std::ranges::find_if(module.variables, [&](const ptx::Variable& each) {
         return each.name == name && (each.space == ptx::Space::global || each.space == ptx::Space::constant);
@@ -46,7 +42,7 @@ TranslatedEntry translated_entry(const ptx::Module& module, const translate::Req
     }
     if (translation.tables_binding) {
         entry.files["special_functions.bin"] = translate::special_function_tables();
-        buffers.set("special_functions", lasting_buffer("special_functions.bin"));
+        buffers.set("special_functions", Node::object({{"file", Node::of("special_functions.bin")}}));
         bindings.children.push_back(Node::of("buffer(special_functions)"));
     }
     for (const translate::Window& window : translation.windows) {
