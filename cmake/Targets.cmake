@@ -31,3 +31,16 @@ function(d4r_add_tests name)
     endif()
     gtest_discover_tests(${name} NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)
 endfunction()
+
+# d4r_add_python_test(NAME script): a script of the calling folder, which finds the build in D4R_BUILD and exits with 77
+# to say that it was skipped. The distribution's Python is the one that has the packages which ./run installs.
+function(d4r_add_python_test name script)
+    find_program(D4R_SYSTEM_PYTHON python3 HINTS /usr/bin)
+    if(D4R_SYSTEM_PYTHON)
+        add_test(NAME ${name} COMMAND "${D4R_SYSTEM_PYTHON}" -B "${CMAKE_CURRENT_SOURCE_DIR}/${script}")
+    else()
+        add_test(NAME ${name} COMMAND sh -c "echo 'skipped: there is no python3'; exit 77")
+    endif()
+    set_tests_properties(${name} PROPERTIES
+        ENVIRONMENT "D4R_BUILD=${PROJECT_BINARY_DIR}" SKIP_RETURN_CODE 77 TIMEOUT 600)
+endfunction()

@@ -1,5 +1,5 @@
 # Parsing a command line takes no time, and optimising CLI11 takes long.
-add_library(d4r_command_line STATIC cache_folder.cpp command_line.cpp)
+add_library(d4r_command_line STATIC cache_folder.cpp command_line.cpp manual/completions.cpp manual/pages.cpp)
 target_link_libraries(d4r_command_line PUBLIC d4r_formats PRIVATE CLI11::CLI11)
 target_compile_options(d4r_command_line PRIVATE -O0)
 

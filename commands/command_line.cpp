@@ -1,18 +1,24 @@
 // The thin layer over CLI11.
 #include "commands/command_line.h"
 
+#include <sys/ioctl.h>
+#include <unistd.h>
+
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <cstdio>
 #include <cstring>
 
+#include "commands/manual/description.h"
 #include "formats/error.h"
 #include "formats/names.h"
 #include "formats/version.h"
+#include "formats/words.h"
 
 namespace d4r {
 namespace {
@@ -28,9 +34,19 @@ Number parse_quantity(const std::string& word, const std::string& option, std::s
     return number;
 }
 
+// What a terminal leaves beside CLI11's column of names.
+std::size_t help_width() {
+    constexpr int names_width = 31;
+    constexpr int narrowest = 40;
+    constexpr int widest = 80;
+    winsize window{};
+    const bool is_known = ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col != 0;
+    return is_known ? std::clamp(window.ws_col - names_width, narrowest, widest) : widest;
+}
+
 // CLI11 prints a help text as one line, however long it is.
 std::string wrapped(std::string help) {
-    constexpr std::size_t width = 80;
+    static const std::size_t width = help_width();
     for (std::size_t start = 0; help.size() - start > width;) {
         const std::size_t space = help.rfind(' ', start + width);
         if (space == std::string::npos || space < start) {
@@ -50,10 +66,113 @@ public:
         return text("Usage: {} [OPTIONS] -- {} [ARG...]\n\n{}: {}\n", command, name_, name_, help_);
     }
 
+    manual::Option words() const { return {{name_ + " [ARG...]"}, "", help_}; }
+
 private:
     std::string name_;
     std::string help_;
 };
+
+std::string not_an_option(const CLI::App& app, const std::string& word) {
+    std::vector<std::string_view> names;
+    for (const CLI::Option* option : app.get_options()) {
+        names.insert(names.end(), option->get_lnames().begin(), option->get_lnames().end());
+    }
+    const std::string given = word.substr(0, word.find('='));
+    const std::string_view meant =
+        words::closest(given.substr(std::min(given.find_first_not_of('-'), given.size())), names);
+    return text("{} is not an option; {}", given, meant.empty() ? "see --help" : text("did you mean --{}?", meant));
+}
+
+std::string not_a_subcommand(const CLI::App& app, const std::string& word) {
+    std::vector<std::string_view> names;
+    std::string list;
+    for (const CLI::App* subcommand : app.get_subcommands({})) {
+        names.emplace_back(subcommand->get_name());
+        list += (list.empty() ? "" : ", ") + subcommand->get_name();
+    }
+    const std::string_view meant = words::closest(word, names);
+    return text("{}; {}", word.empty() ? "a subcommand is required" : word + " is not a subcommand",
+                meant.empty() ? "expected one of " + list : text("did you mean {}?", meant));
+}
+
+// A word that nothing took is the likely cause, though CLI11 first names what is then missing.
+std::string usage_problem(const CLI::App& top, const CLI::ParseError& error) {
+    const CLI::App& app = top.get_subcommands().empty() ? top : *top.get_subcommands().front();
+    const std::string left = app.remaining().empty() ? "" : app.remaining().front();
+    if (left.starts_with('-') && left != "--") {
+        return not_an_option(app, left);
+    }
+    const bool lacks_subcommand = !app.get_subcommands({}).empty();
+    return lacks_subcommand ? not_a_subcommand(app, left) : text("{}; see --help", error.what());
+}
+
+manual::Option described(const CLI::Option& option) {
+    manual::Option plain{.help = option.get_description()};
+    std::ranges::replace(plain.help, '\n', ' ');
+    if (option.get_positional()) {
+        plain.names = {option.get_name(true) + (option.get_expected_max() > 1 ? "..." : "")};
+        return plain;
+    }
+    for (const std::string& letter : option.get_snames()) {
+        plain.names.push_back("-" + letter);
+    }
+    for (const std::string& word : option.get_lnames()) {
+        plain.names.push_back("--" + word);
+    }
+    plain.value_name = option.get_items_expected_max() == 0 ? "" : option.get_type_name();
+    return plain;
+}
+
+manual::Description described(const CLI::App& app, const std::string& parent) {
+    manual::Description command{.name = app.get_name(),
+                                .command = parent + app.get_name(),
+                                .summary = app.get_description(),
+                                .usage = "[OPTIONS]",
+                                .footer = manual::paragraphs_of(app.get_footer())};
+    for (const CLI::Option* option : app.get_options()) {
+        if (option->get_positional()) {
+            command.positionals.push_back(described(*option));
+            command.usage += ' ' + command.positionals.back().names.front();
+        } else if (option != app.get_help_ptr()) {
+            auto section = std::ranges::find(command.sections, option->get_group(), &manual::Section::title);
+            if (section == command.sections.end()) {
+                section = command.sections.insert(section, {option->get_group()});
+            }
+            section->options.push_back(described(*option));
+        }
+    }
+    if (const auto* trailing = dynamic_cast<const TrailingWordsFormatter*>(app.get_formatter().get())) {
+        command.runs_program = true;
+        command.positionals.push_back(trailing->words());
+        command.usage += " -- " + command.positionals.back().names.front();
+    }
+    for (const CLI::App* subcommand : app.get_subcommands({})) {
+        command.subcommands.push_back(described(*subcommand, command.command + ' '));
+        command.usage = "SUBCOMMAND ...";
+    }
+    return command;
+}
+
+// Like --help, it ends the parsing before anything that is required is missed.
+void declare_generate(CLI::App& app) {
+    const auto generate = [&app](const std::string& kind) {
+        using Generator = std::string (*)(const manual::Description&);
+        for (const auto& [name, generator] : {std::pair<std::string_view, Generator>{"man", manual::man_page},
+                                              {"markdown", manual::markdown_page},
+                                              {"bash", manual::bash_completion},
+                                              {"zsh", manual::zsh_completion},
+                                              {"fish", manual::fish_completion}}) {
+            if (name == kind) {
+                std::fputs(generator(described(app, "")).c_str(), stdout);
+                throw CLI::Success();
+            }
+        }
+        fail("--generate '{}': expected one of man|markdown|bash|zsh|fish", kind);
+    };
+    Command(app).option("--generate", "man|markdown|bash|zsh|fish", generate,
+                        "Print this command's manual, or its completions for a shell, and exit");
+}
 
 }  // namespace
 
@@ -122,6 +241,10 @@ void Command::repeated_option(const std::string& names, const std::string& value
     app_->add_option(names, CLI::callback_t(take_each), wrapped(help))->type_name(value_name)->take_all();
 }
 
+void Command::section(const std::string& title) {
+    app_->option_defaults()->group(title);
+}
+
 void Command::selection(Selection& selection) {
     const auto frames = [&selection](const std::string& list) { selection.frames = {list, "--frames"}; };
     const auto kernel = [&selection](const std::string& pattern) { selection.kernel = {pattern, "--kernel"}; };
@@ -155,7 +278,7 @@ void Command::positionals(const std::string& name, std::vector<std::string>& val
         if (!values.empty() && values.front() == "--") {
             values.erase(values.begin());
         } else if (!values.empty() && values.front().starts_with('-')) {
-            fail("{} is not an option; see --help", values.front());
+            throw Error(not_an_option(*app, values.front()));
         }
         if (values.empty()) {
             fail("{} is required; see --help", name);
@@ -177,6 +300,7 @@ CommandLine::CommandLine(const std::string& name, const std::string& description
     : app_(std::make_unique<CLI::App>(description, name)) {
     app_->footer(footer);
     app_->set_version_flag("--version", text("{} {}", name, tool_version()));
+    declare_generate(*app_);
 }
 
 CommandLine::~CommandLine() = default;
@@ -196,7 +320,7 @@ int CommandLine::run(int argument_count, char** arguments, const std::function<i
         }
         problem = text("cannot write to standard output: {}", std::strerror(errno));
     } catch (const CLI::ParseError& error) {
-        problem = text("{}; see --help", error.what());
+        problem = usage_problem(*app_, error);
     } catch (const std::bad_alloc&) {
         problem = "out of memory";
     } catch (const std::exception& error) {

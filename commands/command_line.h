@@ -40,6 +40,8 @@ public:
     // The same for an option that may be given again and again.
     void repeated_option(const std::string& names, const std::string& value_name,
                          const std::function<void(const std::string&)>& take, const std::string& help);
+    // The options that follow stand under this heading in --help and the manual. Without one, they are plain options.
+    void section(const std::string& title = "Options");
     // --frames, --kernel and --launch.
     void selection(Selection& selection);
 
@@ -67,8 +69,8 @@ public:
 
     Command command() const { return Command(*app_); }
 
-    // Parses, and returns what `work` returns. Answers --help and --version itself. Bad usage, an exception, or
-    // standard output that could not be written gives a message on standard error and exit_error.
+    // Parses, and returns what `work` returns. Answers --help, --version and --generate itself. Bad usage, an
+    // exception, or standard output that could not be written gives a message on standard error and exit_error.
     int run(int argument_count, char** arguments, const std::function<int()>& work);
 
 private:

@@ -53,8 +53,11 @@ void declare_psnr(Command command, compare::PsnrDefinition& definition) {
 }  // namespace
 
 void declare_gate_options(Command command, compare::Gates& gates) {
+    command.section("Gates");
     declare_limits(command, gates);
     declare_psnr(command, gates.psnr);
+    command.flag("--no-ssim", gates.omits_ssim,
+                 "Leave SSIM out of the figures, unless a gate needs it; it takes most of the time for large images");
     command.repeated_option(
         "--type", "[KERNEL:]TYPE[,PLACE]",
         [&gates](const std::string& value) { gates.rules.push_back(compare::parse_type(value)); },

@@ -9,10 +9,12 @@
 namespace d4r {
 
 void RegenerationOptions::declare(Command command) {
+    command.section("Lean archives");
     command.choice("--regenerate-on", {"cpu", "cuda"}, backend,
                    "Where a lean archive's results are computed again (default: for an NVIDIA GPU's recording cuda, "
                    "and cpu where that is absent or fails a digest; else cpu)");
     command.option("--regenerate-driver", "system|cpu|PATH", driver, "The libcuda for that, such as ZLUDA's");
+    command.section();
 }
 
 replay::ReferenceOptions RegenerationOptions::for_recording(const Provenance& recording, std::string_view activity) {

@@ -14,6 +14,7 @@ namespace {
 
 void declare_engine_options(Command command, ReplayArguments& arguments) {
     replay::ReplayOptions& options = arguments.options;
+    command.section("Your own kernels");
     command.option("--engine", "FILE", options.engine,
                    "Replace kernels with your own: a manifest, a model directory or a folder of .hsaco files");
     command.option("--scaffold", "KERNEL", arguments.scaffold,
@@ -21,8 +22,10 @@ void declare_engine_options(Command command, ReplayArguments& arguments) {
                    "and a manifest (engine.json, or --engine)");
     command.flag("--require-native", options.gates.require_native,
                  "Fail if the engine leaves any launch to the fallback");
-    command.option("--device", "[BACKEND=]N|NAME,...", arguments.device,
-                   "The GPU, by its index from 0 or a part of its name; for one back end, or for all");
+    command.option("--baseline", "FILE", arguments.baseline,
+                   "Judge and time --engine against this other engine, in one before-and-after table");
+    command.flag("--watch", arguments.watch, "Replay again whenever the engine's manifest or one of its files changes");
+    command.section("How to replay");
     command.flag("--chained", options.chained,
                  "Feed replayed results to later launches and frames (default: each starts from its recorded state)");
     command.option("--reference", "recorded|cpu|cuda|ARCHIVE", options.reference,
@@ -36,9 +39,6 @@ void declare_engine_options(Command command, ReplayArguments& arguments) {
     command.flag("--time", options.time, "Time each stage warm, and list its registers, shared memory and spills");
     command.option("--time-runs", "N", options.timed_runs,
                    "Timed runs of each launch (default: 3 to 31, by its length)");
-    command.option("--baseline", "FILE", arguments.baseline,
-                   "Judge and time --engine against this other engine, in one before-and-after table");
-    command.flag("--watch", arguments.watch, "Replay again whenever the engine's manifest or one of its files changes");
 }
 
 // An option that only one back end has chooses that one, unless the reference or the engine may need it.
@@ -131,27 +131,30 @@ void declare_replay_arguments(Command command, ReplayArguments& arguments) {
                    "translates their PTX. hip runs only an engine's kernels, and leaves the rest to the default");
     command.option("--driver", "system|cpu|PATH", arguments.driver,
                    "The libcuda of the cuda back end: the system's, the software driver, or a library such as ZLUDA's");
-    command.selection(options.selection);
-    command.option(
-        "--shard", "I/N", [&options](const std::string& value) { options.shard = replay::parse_shard(value); },
-        "Replay only this part of the selection, counted from 1; d4r-compare --merge joins the reports");
-    declare_gate_options(command, options.gates);
-    declare_engine_options(command, arguments);
-    for (const std::unique_ptr<ReplayFeature>& feature : arguments.features) {
-        feature->declare(command);
-    }
-    arguments.reports.declare(command);
-    command.flag("--check", options.check,
-                 "On cpu, find what hardware hides: stray and misaligned accesses, reads of unwritten shared memory, "
-                 "shared-memory races and divergent barriers");
+    command.option("--device", "[BACKEND=]N|NAME,...", arguments.device,
+                   "The GPU, by its index from 0 or a part of its name; for one back end, or for all");
     command.choice("--numerics", replay::numerics_names(), arguments.numerics,
                    "On cpu and vulkan, whose arithmetic to reproduce (default: the recorded device's)");
     declare_relaxations(command, arguments.relaxed);
     command.option("--timeout", "SECONDS", arguments.timeout,
                    "Stop and fail a kernel that runs longer (default: no limit)");
     command.option("--threads", "N", options.threads, "Threads to use (default: one for each processor)");
+    command.selection(options.selection);
+    command.option(
+        "--shard", "I/N", [&options](const std::string& value) { options.shard = replay::parse_shard(value); },
+        "Replay only this part of the selection, counted from 1; d4r-compare --merge joins the reports");
+    declare_gate_options(command, options.gates);
     command.flag("--allow-unchecked-caps", options.gates.allow_unchecked_caps,
                  "Pass although the device does not tell a figure that the engine caps");
+    declare_engine_options(command, arguments);
+    command.section("Finding a fault");
+    command.flag("--check", options.check,
+                 "On cpu, find what hardware hides: stray and misaligned accesses, reads of unwritten shared memory, "
+                 "shared-memory races and divergent barriers");
+    for (const std::unique_ptr<ReplayFeature>& feature : arguments.features) {
+        feature->declare(command);
+    }
+    arguments.reports.declare(command);
 }
 
 replay::ReplayOptions replay_options_from(const ReplayArguments& arguments) {

@@ -38,6 +38,7 @@ ReportOptions::ReportOptions(std::string program) : program_(std::move(program))
 }
 
 void ReportOptions::declare(Command command) {
+    command.section("Reports");
     for (ReportFormat& format : formats_) {
         command.option(format.option, "FILE", format.path, format.help);
         if (format.declare_more) {

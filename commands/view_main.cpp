@@ -85,6 +85,7 @@ int main(int argument_count, char** arguments) {
     d4r::declare_gate_options(command, parsed.options.gates);
     command.flag("--allow-unpaired", parsed.options.gates.allow_unpaired,
                  "Pass although only one side has some launches or outputs");
+    command.section("Lean archives");
     command.flag("--regenerate", parsed.regenerates,
                  "First compute the results of a lean archive's selected launches, as a comparison always does");
     parsed.lean.declare(command);

@@ -39,11 +39,13 @@ struct Gates : Tolerance {
     bool allow_unchecked_caps = false;
     bool require_native = false;
     bool allow_unpaired = false;
+    bool omits_ssim = false;  // unless a limit needs it
     PsnrDefinition psnr;
     std::vector<KernelGate> by_kernel;
     std::vector<GivenRule> rules;
 
     const Tolerance& limits() const { return *this; }
+    bool wants_ssim(const Tolerance& applied) const { return !omits_ssim || applied.min_ssim; }
     // That of the last --gate that matches.
     std::optional<Tolerance> limits_of(const std::string& kernel) const;
     // Adds the definition of PSNR, and the masks and types for one resource of a launch.

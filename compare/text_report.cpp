@@ -266,6 +266,10 @@ private:
                 for (const std::string& line : difference_lines(report_, resource, *result.difference)) {
                     note("  " + line);
                 }
+                if (launch.tolerance.limits_values() && result.verdict == LaunchVerdict::different &&
+                    resource.kind != ResourceKind::array && result.difference->typed.empty()) {
+                    note("  the gate limits values, and these bytes have no type; give one, as in --type f32");
+                }
                 shows_psnr_ =
                     shows_psnr_ || resource.kind == ResourceKind::array ||
                     (!result.difference->typed.empty() && report_.gates.psnr.peak == PsnrDefinition::Peak::given);

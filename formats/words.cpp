@@ -4,10 +4,29 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <numeric>
+#include <utility>
 
 #include "formats/error.h"
 
 namespace d4r::words {
+namespace {
+
+std::size_t edit_distance(std::string_view from, std::string_view to) {
+    std::vector<std::size_t> row(to.size() + 1);
+    std::iota(row.begin(), row.end(), 0);
+    for (const char letter : lower_case(from)) {
+        std::size_t diagonal = row[0]++;
+        for (std::size_t column = 1; column <= to.size(); ++column) {
+            const bool same = letter == to[column - 1];
+            diagonal =
+                std::exchange(row[column], std::min({row[column] + 1, row[column - 1] + 1, diagonal + (same ? 0 : 1)}));
+        }
+    }
+    return row.back();
+}
+
+}  // namespace
 
 std::string trimmed(std::string_view word) {
     const std::size_t start = word.find_first_not_of(" \t");
@@ -43,6 +62,21 @@ std::vector<std::string> split_list(std::string_view list, std::string_view sepa
         start = end + 1;
     }
     return items;
+}
+
+std::string_view closest(std::string_view given, const std::vector<std::string_view>& names) {
+    std::string_view best;
+    std::size_t least = std::max<std::size_t>(given.size() / 3, 2) + 1;
+    for (const std::string_view name : names) {
+        const bool is_part = given.size() >= 4 && name.size() >= 4 &&
+                             (name.find(given) != std::string_view::npos || given.find(name) != std::string_view::npos);
+        const std::size_t distance = std::min(edit_distance(given, name), is_part ? 2 : SIZE_MAX);
+        if (distance < least && distance < std::max<std::size_t>(given.size(), 2)) {
+            best = name;
+            least = distance;
+        }
+    }
+    return best;
 }
 
 }  // namespace d4r::words

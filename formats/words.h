@@ -14,5 +14,7 @@ std::string trimmed(std::string_view word);
 std::vector<std::string> split_list(std::string_view list, std::string_view separators);
 // Decimal, or hexadecimal after 0x. Throws Error.
 std::uint64_t whole_number(std::string_view given, std::uint64_t most);
+// The name that `given` is most likely a slip for; empty if none is near.
+std::string_view closest(std::string_view given, const std::vector<std::string_view>& names);
 
 }  // namespace d4r::words

@@ -306,7 +306,7 @@ void Session::compare_all(const Excerpt& whole, const Transitions& expected, con
         std::optional<compare::Difference> difference;
         try {
             difference = difference_between(reference, replay, resource, criteria, options_.chained && is_explained,
-                                            workers_, true);
+                                            workers_, options_.gates.wants_ssim(result.tolerance));
         } catch (const Error& error) {
             throw StageError(error.what());
         }

@@ -211,7 +211,9 @@ private:
         } else {
             Difference difference = compare_states(states, resource, rule, inherits, workers_);
             counted_bytes_ += difference.written_bytes;
-            add_ssim(states, resource, rule, difference, workers_);
+            if (options_.gates.wants_ssim(result.tolerance)) {
+                add_ssim(states, resource, rule, difference, workers_);
+            }
             outcome.verdict = judge_resource(resource, difference, result.tolerance);
             if (difference.differing_bytes != 0) {
                 outcome.difference = std::move(difference);

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
-#include <numeric>
 
 #include <nlohmann/json.hpp>
+
 #include "formats/error.h"
 #include "formats/words.h"
 
@@ -27,20 +27,6 @@ void expect_kind(const Node& node, Node::Kind kind, std::string_view wanted) {
     if (node.kind != kind) {
         node.reject(text("expected {}, not {}", wanted, kind_text(node)));
     }
-}
-
-std::size_t edit_distance(std::string_view from, std::string_view to) {
-    std::vector<std::size_t> row(to.size() + 1);
-    std::iota(row.begin(), row.end(), 0);
-    for (const char letter : words::lower_case(from)) {
-        std::size_t diagonal = row[0]++;
-        for (std::size_t column = 1; column <= to.size(); ++column) {
-            const bool same = letter == to[column - 1];
-            diagonal =
-                std::exchange(row[column], std::min({row[column] + 1, row[column - 1] + 1, diagonal + (same ? 0 : 1)}));
-        }
-    }
-    return row.back();
 }
 
 // nlohmann skips comments, but takes trailing commas only from version 3.12.1 on.
@@ -289,21 +275,12 @@ std::string document_text(const Node& root) {
 }
 
 std::string suggestion(std::string_view given, const std::vector<std::string_view>& names) {
-    std::string_view best;
-    std::size_t least = std::max<std::size_t>(given.size() / 3, 2) + 1;
+    if (const std::string_view best = words::closest(given, names); !best.empty()) {
+        return text("; did you mean \"{}\"?", best);
+    }
     std::string all;
     for (const std::string_view name : names) {
-        const bool is_part = given.size() >= 4 && name.size() >= 4 &&
-                             (name.find(given) != std::string_view::npos || given.find(name) != std::string_view::npos);
-        const std::size_t distance = std::min(edit_distance(given, name), is_part ? 2 : SIZE_MAX);
-        if (distance < least && distance < std::max<std::size_t>(given.size(), 2)) {
-            best = name;
-            least = distance;
-        }
         all += text("{}{}", all.empty() ? "" : ", ", name);
-    }
-    if (!best.empty()) {
-        return text("; did you mean \"{}\"?", best);
     }
     return names.empty() ? "; there is none" : "; expected one of: " + all;
 }

@@ -148,6 +148,20 @@ class Files(CommandTest):
             self.compare(*words, option, figure, status=0)
             self.compare(*words, option, figure + step, status=1)
 
+    def test_ssim_can_be_left_out_unless_a_gate_needs_it(self):
+        words, _, _ = self.write_pair(scene(), noisy(scene()))
+        whole = self.figures(*words)
+        self.assertEqual(self.figures(*words, "--no-ssim"), {**whole, "ssim": None})
+        self.compare(*words, "--no-ssim", "--min-ssim", whole["ssim"], status=0)
+        self.compare(*words, "--no-ssim", "--min-ssim", whole["ssim"] + 1e-5, status=1)
+
+    def test_a_gate_on_values_asks_for_a_type(self):
+        for name, value in ("a.bin", 1), ("b.bin", 1.0000001):
+            np.full(4, value, np.float32).tofile(self.folder / name)
+        self.compare("a.bin", "b.bin", "--max-ulps", 1, status=1)
+        self.assertIn("--type f32", self.result.stdout)
+        self.compare("a.bin", "b.bin", "--max-ulps", 1, "--type", "f32", status=0)
+
     def test_arrays_are_compared_by_their_type(self):
         expected = np.linspace(1, 1.5, 40000)
         actual = expected.copy()
