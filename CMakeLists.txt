@@ -25,3 +25,4 @@ foreach(folder IN LISTS d4r_folders)
 endforeach()
 
 include(Install)
+include(Package)

@@ -1,4 +1,4 @@
-# For other projects: include this file, or a copy of it, to run recordings as CTest tests.
+# For other projects: runs recordings as CTest tests. find_package(d4r) brings it; or include this file, or a copy of it.
 #
 # d4r_add_replay_test(NAME name ARCHIVES file... [ENGINE manifest] [SHARDS count] [OPTIONS word...] [LABELS label...])
 #
@@ -9,11 +9,19 @@ include_guard(GLOBAL)
 
 function(d4r_find_command out name)
     string(TOUPPER "D4R_${name}" variable)
-    if(TARGET d4r-${name} AND NOT ${variable})
-        set(${out} "$<TARGET_FILE:d4r-${name}>" PARENT_SCOPE)
-        return()
+    foreach(target d4r-${name} d4r::${name})
+        if(TARGET ${target} AND NOT ${variable})
+            set(${out} "$<TARGET_FILE:${target}>" PARENT_SCOPE)
+            return()
+        endif()
+    endforeach()
+    # This file is in cmake/ of a checkout, or in lib/cmake/d4r of an installation.
+    set(here "${CMAKE_CURRENT_FUNCTION_LIST_DIR}")
+    set(commands "${here}/../build/bin")
+    if(EXISTS "${here}/d4rConfig.cmake")
+        set(commands "${here}/../../../bin")
     endif()
-    find_program(${variable} d4r-${name} HINTS "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../build/bin" REQUIRED)
+    find_program(${variable} d4r-${name} HINTS "${commands}" REQUIRED)
     set(${out} "${${variable}}" PARENT_SCOPE)
 endfunction()
 

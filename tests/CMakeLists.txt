@@ -1,5 +1,8 @@
 include(GoogleTest)
 
+# bin and lib are the product, and are installed whole.
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/lib")
+
 d4r_add_library(d4r_test_support FOLDERS support USES d4r_formats GTest::gtest GTest::gmock)
 target_compile_options(d4r_test_support PRIVATE -O0)
 
