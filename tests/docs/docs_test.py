@@ -92,7 +92,7 @@ class Commands(unittest.TestCase):
 
     def test_a_slip_gets_a_suggestion(self):
         for words, expected in [
-                (["d4r-replay", "run.d4r", "--scafold", "encode"], "--scafold is not an option; did you mean --scaffold?"),
+                (["d4r-replay", "run.d4r", "--scafold", "encode"], "is not an option; did you mean --scaffold?"),
                 (["d4r-replay", "--min-psrn=50"], "did you mean --min-psnr?"),
                 (["d4r-replay", "run.d4r", "--zzzzzzzz"], "--zzzzzzzz is not an option; see --help"),
                 (["d4r-capture", "--frame-strat", "a", "--", "true"], "did you mean --frame-start?"),

@@ -12,9 +12,9 @@ OPENING = """\
 
 {links}
 
-`--help` and the man pages say the same. Frames and launches count from 1. `d4r-capture` exits with its program's status; the
-others with 0 for a pass, 1 for a difference or a failed gate, and 2 if they could not do the job. Messages go to standard
-error, and progress too if that is a terminal.
+`--help` and the man pages say the same. Frames and launches count from 1. `d4r-capture` exits with its program's
+status; the others with 0 for a pass, 1 for a difference or a failed gate, and 2 if they could not do the job.
+Messages go to standard error, and progress too if that is a terminal.
 
 """
 

@@ -143,7 +143,8 @@ class Installed(ScratchTest):
     @needs("zsh")
     def test_zsh_completes(self):
         script = Path(__file__).with_name("complete.zsh")
-        self.check_completions(lambda line: self.output_of("zsh", "-f", script, self.share / "zsh/site-functions", line))
+        folder = self.share / "zsh/site-functions"
+        self.check_completions(lambda line: self.output_of("zsh", "-f", script, folder, line))
 
 
 class Packaged(ScratchTest):
