@@ -2,6 +2,7 @@
 #include "formats/inspect/summary.h"
 
 #include <ctime>
+#include <functional>
 #include <map>
 #include <set>
 
@@ -208,7 +209,7 @@ std::string info_json(const std::string& path, const ArchiveReader& archive,
                                     {"kept", Json::array_of(summary.kept_launches, kept_json)},
                                     {"first_frame", summary.first_frame},
                                     {"last_frame", summary.last_frame},
-                                    {"presented_frames", Json::array_of(archive.presented_frames())},
+                                    {"presented_frames", Json::array_of(archive.presented_frames(), std::identity())},
                                     {"modules", archive.modules().size()},
                                     {"resources", summary.resources},
                                     {"file_bytes", archive.file_bytes()},
