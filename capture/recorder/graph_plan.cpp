@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "capture/recorder/launch_recording.h"
 #include "formats/driver/graph_order.h"
 
 namespace d4r::capture {
@@ -17,17 +18,6 @@ std::uint32_t current_capability(const Driver& driver) {
     D4R_CALL(driver, cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
     D4R_CALL(driver, cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
     return major * 10 + minor;
-}
-
-// Nothing for a kernel without parameters.
-std::optional<Bytes> argument_block_in(void** extra) {
-    std::map<void*, void*> entries;
-    for (; extra != nullptr && extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
-        entries[extra[0]] = extra[1];
-    }
-    const auto* block = static_cast<const std::byte*>(entries[CU_LAUNCH_PARAM_BUFFER_POINTER]);
-    const auto* size = static_cast<const std::size_t*>(entries[CU_LAUNCH_PARAM_BUFFER_SIZE]);
-    return block != nullptr && size != nullptr ? std::optional(copy_of({block, *size})) : std::nullopt;
 }
 
 // Those that decide what a kernel computes. The others are hints, or allow an overlap that need not be taken.
@@ -195,7 +185,7 @@ GraphWork work_of(Session& session, const CUDA_KERNEL_NODE_PARAMS_v2& parameters
                    : parameters.func == nullptr                         ? parameters.ctx
                                                                         : nullptr;
     if (parameters.kernelParams == nullptr) {
-        step.block = argument_block_in(parameters.extra);
+        step.block = argument_block_from_extra(parameters.extra);
         return step;
     }
     const std::uint32_t capability = kernel->parameters ? 0 : current_capability(session.driver);

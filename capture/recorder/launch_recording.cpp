@@ -9,27 +9,6 @@
 namespace d4r::capture {
 namespace {
 
-// Nothing if the list names no block.
-std::optional<Bytes> argument_block_from_extra(void** extra) {
-    const void* block = nullptr;
-    const std::size_t* size = nullptr;
-    for (; extra != nullptr && extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
-        if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) {
-            block = extra[1];
-        } else if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE) {
-            size = static_cast<const std::size_t*>(extra[1]);
-        }
-    }
-    if (block == nullptr || size == nullptr) {
-        return std::nullopt;
-    }
-    constexpr std::size_t largest_block = 32 << 10;
-    if (*size > largest_block) {
-        fail("its arguments are missing: {} bytes are more than CUDA allows", *size);
-    }
-    return copy_of({static_cast<const std::byte*>(block), *size});
-}
-
 Bytes argument_block_from_pointers(void** values, const std::vector<Parameter>& parameters) {
     Bytes block;
     for (std::size_t index = 0; values != nullptr && index < parameters.size(); ++index) {
@@ -52,7 +31,8 @@ std::size_t meaningful_bytes(const CUlaunchAttribute& attribute) {
         case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION:
         case CU_LAUNCH_ATTRIBUTE_PRIORITY:
         case 10:            // memory synchronisation domain
-        case 14: return 4;  // preferred shared memory carve-out
+        case 14:            // preferred shared memory carve-out
+        case 16: return 4;  // scheduling for NVLink
         case 9: return 2;   // memory synchronisation domain map
         case CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION:
         case 11:             // preferred cluster dimension
@@ -334,6 +314,26 @@ private:
 };
 
 }  // namespace
+
+std::optional<Bytes> argument_block_from_extra(void** extra) {
+    const void* block = nullptr;
+    const std::size_t* size = nullptr;
+    for (; extra != nullptr && extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
+        if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) {
+            block = extra[1];
+        } else if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE) {
+            size = static_cast<const std::size_t*>(extra[1]);
+        }
+    }
+    if (block == nullptr || size == nullptr) {
+        return std::nullopt;
+    }
+    constexpr std::size_t largest_block = 32 << 10;
+    if (*size > largest_block) {
+        fail("its arguments are missing: {} bytes are more than CUDA allows", *size);
+    }
+    return copy_of({static_cast<const std::byte*>(block), *size});
+}
 
 CUresult record_launch(Session& session, const LaunchCall& call, const std::function<CUresult()>& launch) noexcept {
     LaunchRecording recording(session, call);

@@ -15,6 +15,9 @@ struct LaunchCall {
     std::span<const CUlaunchAttribute> attributes;
 };
 
+// Nothing if the list names no block. Throws Error for one that is too long.
+std::optional<Bytes> argument_block_from_extra(void** extra);
+
 // Calls `launch` exactly once and returns its result, whatever happens to the recording.
 CUresult record_launch(Session& session, const LaunchCall& call, const std::function<CUresult()>& launch) noexcept;
 

@@ -1,6 +1,7 @@
 // Follows module loads, and finds kernels' parameters and modules' globals.
 #include "capture/recorder/modules.h"
 
+#include "formats/driver/jit_options.h"
 #include "formats/module/image.h"
 
 namespace d4r::capture {
@@ -39,17 +40,9 @@ std::optional<std::vector<Parameter>> query_parameters(const Driver& driver, con
 std::vector<Setting> code_options(unsigned count, const CUjit_option* options, void* const* values) {
     std::vector<Setting> settings;
     for (unsigned index = 0; index < count; ++index) {
-        switch (options[index]) {
-            case CU_JIT_MAX_REGISTERS:
-            case CU_JIT_THREADS_PER_BLOCK:
-            case CU_JIT_OPTIMIZATION_LEVEL:
-            case CU_JIT_FALLBACK_STRATEGY:
-            case CU_JIT_GENERATE_DEBUG_INFO:
-            case CU_JIT_CACHE_MODE:
-                settings.push_back({static_cast<std::uint32_t>(options[index]),
-                                    static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(values[index]))});
-                break;
-            default: break;
+        if (is_kept_jit_option(options[index])) {
+            settings.push_back({static_cast<std::uint32_t>(options[index]),
+                                static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(values[index]))});
         }
     }
     return settings;

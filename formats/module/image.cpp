@@ -32,7 +32,8 @@ struct FatbinHeader {
 struct EntryHeader {
     static constexpr std::uint64_t lz4 = 0x2000;
     static constexpr std::uint64_t zstd = 0x8000;
-    static constexpr std::uint64_t architecture_specific = 0x100000 | 0x200000;
+    static constexpr std::uint64_t one_device = 0x100000;
+    static constexpr std::uint64_t family = 0x200000;
 
     std::uint16_t kind;
     std::uint16_t version;
@@ -76,7 +77,9 @@ std::uint64_t cubin_size(const std::byte* start) {
 
 FatbinEntry entry_from(const EntryHeader& header, ByteView payload) {
     FatbinEntry entry{.architecture = header.architecture,
-                      .architecture_specific = (header.flags & EntryHeader::architecture_specific) != 0,
+                      .reach = (header.flags & EntryHeader::one_device) != 0 ? FatbinEntry::Reach::one_device
+                               : (header.flags & EntryHeader::family) != 0   ? FatbinEntry::Reach::family
+                                                                             : FatbinEntry::Reach::later_devices,
                       .stored = payload,
                       .expanded_size = payload.size()};
     if (header.kind == 1 || header.kind == 2) {
@@ -143,6 +146,14 @@ std::optional<std::string> ptx_in_machine_code(ByteView image, std::uint32_t com
 }
 
 }  // namespace
+
+bool FatbinEntry::runs_on(std::uint32_t compute_capability) const {
+    if (reach == Reach::one_device) {
+        return architecture == compute_capability;
+    }
+    const bool stays_in_family = reach == Reach::family || kind == Kind::cubin;
+    return architecture <= compute_capability && (!stays_in_family || architecture / 10 == compute_capability / 10);
+}
 
 ImageKind image_kind(ByteView image) {
     if (starts_with_magic(image, fatbin_magic)) {
@@ -213,10 +224,10 @@ std::optional<std::string> ptx_for(ByteView image, std::uint32_t compute_capabil
         return kind == ImageKind::ptx ? without_padding(image) : ptx_in_machine_code(image, compute_capability);
     }
     const auto rank = [compute_capability](const FatbinEntry& entry) {
-        const bool runs = entry.architecture_specific ? entry.architecture == compute_capability
-                                                      : entry.architecture <= compute_capability;
+        const bool runs = entry.runs_on(compute_capability);
         const std::int64_t architecture = entry.architecture;
-        return std::tuple(runs, runs ? architecture : -architecture, runs == entry.architecture_specific);
+        const int narrowness = static_cast<int>(entry.reach);
+        return std::tuple(runs, runs ? architecture : -architecture, runs ? narrowness : -narrowness);
     };
     std::optional<FatbinEntry> best;
     for (const FatbinEntry& entry : fatbin_entries(image)) {
@@ -232,12 +243,11 @@ std::optional<Bytes> cubin_for(ByteView image, std::uint32_t compute_capability)
     if (kind != ImageKind::fatbin) {
         return kind == ImageKind::cubin ? std::optional(copy_of(image)) : std::nullopt;
     }
-    const auto rank = [](const FatbinEntry& entry) {
-        return std::pair(entry.architecture, entry.architecture_specific);
-    };
+    const auto rank = [](const FatbinEntry& entry) { return std::pair(entry.architecture, entry.reach); };
     std::optional<FatbinEntry> best;
     for (const FatbinEntry& entry : fatbin_entries(image)) {
-        if (entry.runs_as_machine_code_on(compute_capability) && (!best || rank(entry) > rank(*best))) {
+        if (entry.kind == FatbinEntry::Kind::cubin && entry.runs_on(compute_capability) &&
+            (!best || rank(entry) > rank(*best))) {
             best = entry;
         }
     }

@@ -20,19 +20,17 @@ ByteView image_at(const void* pointer);
 struct FatbinEntry {
     enum class Kind { ptx, cubin, other };
     enum class Compression { none, lz4, zstd };
+    enum class Reach { later_devices, family, one_device };  // sm_100, sm_100f, sm_100a
 
     Kind kind = Kind::other;
-    std::uint32_t architecture = 0;      // 89 for sm_89
-    bool architecture_specific = false;  // sm_90a and the like
+    std::uint32_t architecture = 0;  // 89 for sm_89
+    Reach reach = Reach::later_devices;
     Compression compression = Compression::none;
     ByteView stored;  // into the image
     std::uint64_t expanded_size = 0;
 
-    // Machine code runs on later chips of the same major version only.
-    bool runs_as_machine_code_on(std::uint32_t compute_capability) const {
-        return kind == Kind::cubin && architecture <= compute_capability &&
-               architecture / 10 == compute_capability / 10;
-    }
+    // Machine code, and PTX for a family, run on later chips of the same major version only.
+    bool runs_on(std::uint32_t compute_capability) const;
 };
 
 // These throw Error for a cut or inconsistent image.

@@ -35,6 +35,17 @@ Bytes expand_bundle(ByteView image) {
     return expanded;
 }
 
+// "gfx10-3-generic" serves gfx1030 to gfx1036. Returns how much of the target's name it fixes, or 0 if it does not fit.
+std::size_t generic_fit(std::string_view processor, std::string_view target) {
+    constexpr std::string_view ending = "-generic";
+    if (!processor.ends_with(ending)) {
+        return 0;
+    }
+    std::string family(processor.substr(0, processor.size() - ending.size()));
+    std::erase(family, '-');
+    return target.starts_with(family) ? family.size() : 0;
+}
+
 }  // namespace
 
 bool is_amd_code(ByteView image) {
@@ -57,6 +68,8 @@ Bytes unbundle(ByteView image, std::string_view target) {
         std::uint64_t id_size;
     };
     std::string others;
+    Entry generic{};
+    std::size_t closest_fit = 0;
     std::uint64_t offset = bundle_magic.size() + sizeof(std::uint64_t);
     for (auto left = read_at<std::uint64_t>(image, bundle_magic.size()); left > 0; --left) {
         const auto entry = read_at<Entry>(image, offset);
@@ -68,8 +81,15 @@ Bytes unbundle(ByteView image, std::string_view target) {
             if (target.empty() || processor == target) {
                 return copy_of(slice(image, entry.offset, entry.size));
             }
+            if (const std::size_t fit = generic_fit(processor, target); fit > closest_fit) {
+                closest_fit = fit;
+                generic = entry;
+            }
             others += text("{}{}", others.empty() ? ", only for " : " and ", processor);
         }
+    }
+    if (closest_fit != 0) {
+        return copy_of(slice(image, generic.offset, generic.size));
     }
     fail("the offload bundle has no code for {}{}", target.empty() ? "an AMD GPU" : target, others);
 }

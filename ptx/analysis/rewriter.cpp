@@ -28,10 +28,6 @@ void Rewriter::replace(std::uint32_t index, std::string_view mnemonic, std::init
     add_edit(index, 1, mnemonic, operands);
 }
 
-void Rewriter::insert_after(std::uint32_t index, std::string_view mnemonic, std::initializer_list<Operand> operands) {
-    add_edit(index, 2, mnemonic, operands);
-}
-
 void Rewriter::add_edit(std::uint32_t index, unsigned side, std::string_view mnemonic,
                         std::initializer_list<Operand> operands) {
     auto known = std::find_if(known_mnemonics_.begin(), known_mnemonics_.end(),
@@ -48,7 +44,7 @@ void Rewriter::add_edit(std::uint32_t index, unsigned side, std::string_view mne
     instruction.mnemonic = known->first;
     instruction.synthetic = instruction.synthetic || side != 1;
     instruction.operands = storage_->keep(operands);
-    edits_.push_back({std::uint64_t{index} * 3 + side, instruction});
+    edits_.push_back({std::uint64_t{index} * 2 + side, instruction});
 }
 
 Function Rewriter::finish() {
@@ -75,11 +71,10 @@ Function Rewriter::finish() {
     };
     for (std::uint64_t index = 0; index < original_.instructions.size(); ++index) {
         new_index.push_back(static_cast<std::uint32_t>(instructions.size()));
-        take_edits_at(index * 3);
-        if (!take_edits_at(index * 3 + 1)) {
+        take_edits_at(index * 2);
+        if (!take_edits_at(index * 2 + 1)) {
             instructions.push_back(original_.instructions[index]);
         }
-        take_edits_at(index * 3 + 2);
     }
     new_index.push_back(static_cast<std::uint32_t>(instructions.size()));
     move_labels(function, new_index);

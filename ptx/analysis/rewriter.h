@@ -22,14 +22,13 @@ public:
     // The same with no guard, so that a register that it writes is not live before it.
     void insert_unguarded_before(std::uint32_t index, std::string_view mnemonic,
                                  std::initializer_list<Operand> operands);
-    void insert_after(std::uint32_t index, std::string_view mnemonic, std::initializer_list<Operand> operands);
     void replace(std::uint32_t index, std::string_view mnemonic, std::initializer_list<Operand> operands);
 
     Function finish();
 
 private:
     struct Edit {
-        std::uint64_t place;  // 3 * index, plus 0 before, 1 instead and 2 after
+        std::uint64_t place;  // 2 * index, plus 0 before and 1 instead
         Instruction instruction;
     };
 

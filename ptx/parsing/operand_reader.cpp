@@ -43,7 +43,9 @@ Operand special_operand(const NumberedSpecialRegister& found) {
 
 Operand OperandReader::read(const Instruction& user) {
     if (lexer_.peek().is('[')) {
-        return read_brackets(user);
+        const Operand address = read_brackets(user);
+        lexer_.accept(".unified");  // The host has the variable at the same address, which changes no access.
+        return address;
     }
     const Operand first = lexer_.peek().is('{') ? read_vector(user) : read_scalar(user);
     if (!lexer_.accept('|')) {

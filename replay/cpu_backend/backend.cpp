@@ -98,7 +98,7 @@ std::optional<std::string> target_mismatch(ByteView image, std::uint32_t compute
     for (const FatbinEntry& entry : fatbin_entries(image)) {
         if (entry.kind == FatbinEntry::Kind::ptx) {
             ptx_targets.insert(entry.architecture);
-        } else if (entry.runs_as_machine_code_on(compute_capability)) {
+        } else if (entry.kind == FatbinEntry::Kind::cubin && entry.runs_on(compute_capability)) {
             ran = std::max(ran, entry.architecture);
         }
     }

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "replay/backend.h"
+#include "replay/gpu/array_flags.h"
 
 namespace d4r::replay::cuda {
 namespace {
@@ -48,10 +49,11 @@ CUDA_TEXTURE_DESC texture_description_of(const Sampler& sampler) {
 }  // namespace
 
 DeviceArray::DeviceArray(const Driver& driver, const ImageShape& shape) : driver_(driver), shape_(shape) {
+    const std::uint32_t flags = shape.flags & gpu::replayed_array_flags;
     // ZLUDA makes surfaces over any array, so its recordings can lack the flag that NVIDIA asks for.
-    if (create(shape.flags | ImageShape::surface_access) != CUDA_SUCCESS) {
+    if (create(flags | ImageShape::surface_access) != CUDA_SUCCESS) {
         driver.check(shape.mip_levels == 0 ? EntryPoint::cuArray3DCreate_v2 : EntryPoint::cuMipmappedArrayCreate,
-                     create(shape.flags));
+                     create(flags));
     }
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "formats/driver/jit_options.h"
 #include "formats/module/image.h"
 #include "formats/module/outline.h"
 #include "ptx/parser.h"
@@ -10,13 +11,8 @@
 namespace d4r::replay::cuda {
 namespace {
 
-// An archive is untrusted, and many options and attributes hold host pointers, so only these plain ones are passed on.
-// By number, since old headers lack the newer names: register and thread limits (0, 1, 31 to 33), optimisation (7, 16,
-// 29, 30), fallback (10), debugging (11, 13), cache mode (14), and link-time optimisation with its arithmetic (20 to
-// 24).
-constexpr std::uint32_t plain_jit_options[] = {0, 1, 7, 10, 11, 13, 14, 16, 20, 21, 22, 23, 24, 29, 30, 31, 32, 33};
-
-// The others are hints, name the program's events, or let a launch start before the one in front of it has finished.
+// The other attributes are hints, name the program's events, or let a launch start before the one in front of it has
+// finished.
 constexpr std::uint32_t shaping_attributes[] = {CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
                                                 CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE,
                                                 11};  // the preferred cluster size
@@ -33,7 +29,7 @@ public:
         add(CU_JIT_ERROR_LOG_BUFFER, reinterpret_cast<std::uintptr_t>(log_.data()));
         add(CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, log_.size() - 1);
         for (const Setting& setting : settings) {
-            if (is_among(plain_jit_options, setting.id)) {
+            if (is_kept_jit_option(setting.id)) {
                 add(setting.id, setting.value);
             }
         }

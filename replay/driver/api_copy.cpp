@@ -86,7 +86,8 @@ Side find_side(const Call& call, const Place& place, const Box& box) {
             place.type == CU_MEMORYTYPE_UNIFIED);
     Side side{.row_pitch = place.row_pitch != 0 ? place.row_pitch : box.row_bytes};
     const std::uint64_t slice_rows = place.slice_rows != 0 ? place.slice_rows : box.rows;
-    require((box.rows == 1 || side.row_pitch >= box.row_bytes) && (box.slices == 1 || slice_rows >= box.rows));
+    require(place.row_pitch == 0 || fits_within(place.x_bytes, box.row_bytes, place.row_pitch));
+    require(box.slices == 1 || slice_rows >= box.rows);
     side.slice_pitch = multiply_add(side.row_pitch, slice_rows, 0);
     const auto offset_of = [&](std::uint64_t x, std::uint64_t y, std::uint64_t z) {
         return multiply_add(z, side.slice_pitch, multiply_add(y, side.row_pitch, x));
@@ -240,7 +241,8 @@ void queue(Call& call, CUstream stream, const CUDA_MEMSET_NODE_PARAMS& work) {
     const Box box{multiply_add(work.width, size, 0), work.height};
     require((size == 1 || size == 2 || size == 4) && !box.is_empty());
     require(work.dst % size == 0 && (work.height == 1 || work.pitch % size == 0));
-    const Side to = find_side(call, {.type = CU_MEMORYTYPE_DEVICE, .address = work.dst, .row_pitch = work.pitch}, box);
+    const std::size_t pitch = work.height == 1 ? 0 : work.pitch;
+    const Side to = find_side(call, {.type = CU_MEMORYTYPE_DEVICE, .address = work.dst, .row_pitch = pitch}, box);
     const auto fill_all = size == 1   ? fill_rows<std::uint8_t>
                           : size == 2 ? fill_rows<std::uint16_t>
                                       : fill_rows<std::uint32_t>;

@@ -30,7 +30,10 @@ int function_attribute(const Call& call, const Function& function, CUfunction_at
 void set_function_attribute(Function& function, CUfunction_attribute attribute, int value) {
     require(attribute >= CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES &&
             attribute <= CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE);
-    if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) {
+    require(attribute != CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET);  // It is read-only.
+    if (attribute == CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT) {
+        require(value >= CU_SHAREDMEM_CARVEOUT_DEFAULT && value <= CU_SHAREDMEM_CARVEOUT_MAX_SHARED);
+    } else if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) {
         require(value >= 0 && fits_within(function.info.static_shared_bytes, value, highest_shared_limit));
     }
     function.attributes[attribute] = value;
@@ -127,7 +130,7 @@ CUresult cuOccupancyMaxPotentialBlockSize(int* grid_size, int* block_size, CUfun
         return CUDA_ERROR_INVALID_VALUE;
     }
     int limit = 0;
-    CUresult result = cuFuncGetAttribute(&limit, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function);
+    CUresult result = serve([&](Call& call) { limit = call.device.function_or_kernel(function)->info.max_threads; });
     limit = block_size_limit == 0 ? limit : std::min(limit, block_size_limit);
     *grid_size = 0;
     *block_size = 0;

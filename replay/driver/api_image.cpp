@@ -20,11 +20,29 @@ TexelFormat checked_texel(CUarray_format format, unsigned channels) {
     return texel;
 }
 
+// The table under cuArray3DCreate in cuda.h, with an H100's attributes.
+bool is_within_limits(const CUDA_ARRAY3D_DESCRIPTOR& given) {
+    const auto fits = [&given](std::size_t width, std::size_t height, std::size_t depth) {
+        return given.Width <= width && given.Height <= height && given.Depth <= depth;
+    };
+    if ((given.Flags & ImageShape::gather) != 0) {
+        return given.Height != 0 && fits(32768, 32768, 0);
+    }
+    if ((given.Flags & (ImageShape::layered | ImageShape::cubemap)) != 0) {
+        return fits(32768, 32768, 2048);
+    }
+    const bool is_surface = (given.Flags & ImageShape::surface_access) != 0;
+    if (given.Depth != 0) {
+        return fits(16384, 16384, 16384) || (!is_surface && fits(8192, 8192, 32768));
+    }
+    return fits(is_surface && given.Height == 0 ? 32768 : 131072, 65536, 0);
+}
+
 ImageShape checked_shape(const CUDA_ARRAY3D_DESCRIPTOR& given) {
     constexpr unsigned known_flags = ImageShape::layered | ImageShape::surface_access | ImageShape::cubemap |
                                      ImageShape::gather | CUDA_ARRAY3D_COLOR_ATTACHMENT;
     require((given.Flags & ~known_flags) == 0, CUDA_ERROR_NOT_SUPPORTED);
-    require(given.Width != 0 && given.Width <= 131072 && given.Height <= 65536 && given.Depth <= 16384);
+    require(given.Width != 0 && is_within_limits(given));
     const bool layered = (given.Flags & ImageShape::layered) != 0;
     require(layered ? given.Depth != 0 : given.Depth == 0 || given.Height != 0);
     if ((given.Flags & ImageShape::cubemap) != 0) {
@@ -35,6 +53,7 @@ ImageShape checked_shape(const CUDA_ARRAY3D_DESCRIPTOR& given) {
 }
 
 std::shared_ptr<Array> new_array(const Call& call, const ImageShape& shape) {
+    require((shape.flags & CUDA_ARRAY3D_COLOR_ATTACHMENT) == 0);  // Only an imported array can be one.
     require(shape.byte_size() <= call.device.memory.total_bytes(), CUDA_ERROR_OUT_OF_MEMORY);
     return std::make_shared<Array>(Array{call.context().get(), shape, zeroed_bytes(shape.byte_size())});
 }

@@ -63,6 +63,13 @@ void answer_pointer_attribute(void* value, CUpointer_attribute attribute, CUdevi
         case CU_POINTER_ATTRIBUTE_RANGE_SIZE: return store_attribute(value, allocation.size);
         case CU_POINTER_ATTRIBUTE_MAPPED: return store_attribute(value, known ? 1U : 0U);
         case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS: return store_attribute(value, known ? allocation.access : 0U);
+        // Copies are always ordered here, and no memory can be shared with another process or device.
+        case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS: return store_attribute(value, known ? 1U : 0U);
+        case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
+        case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE:
+        case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES: return store_attribute(value, 0U);
+        case CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR: return store_attribute(value, allocation.address);
+        case CU_POINTER_ATTRIBUTE_MAPPING_SIZE: return store_attribute(value, allocation.size);
         default: throw Status{CUDA_ERROR_INVALID_VALUE};
     }
 }
@@ -118,7 +125,8 @@ CUresult cuMemHostAlloc(void** pointer, std::size_t size, unsigned flags) {
     return serve([&](Call& call) {
         require(pointer != nullptr);
         call.require_no_capture();
-        *pointer = call.device.memory.allocate(MemoryKind::host, size, call.context().get(), flags).bytes.get();
+        const Context* owner = call.context().get();
+        *pointer = size == 0 ? nullptr : call.device.memory.allocate(MemoryKind::host, size, owner, flags).bytes.get();
     });
 }
 

@@ -177,6 +177,7 @@ const Value& named_in(const std::map<std::string, Value, std::less<>>& values, c
 }
 
 void answer_global(const LoadedModule& module, const char* name, CUdeviceptr* address, std::size_t* size) {
+    require(address != nullptr || size != nullptr);
     const LoadedModule::Global global = named_in(module.globals, name);
     store_if_wanted(address, global.address);
     store_if_wanted(size, global.size);

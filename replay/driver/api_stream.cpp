@@ -194,7 +194,7 @@ CUresult cuStreamAddCallback(CUstream stream, CUstreamCallback callback, void* d
 CUresult cuStreamBatchMemOp_v2(CUstream stream, unsigned count, CUstreamBatchMemOpParams* operations,
                                unsigned /*flags*/) {
     return serve([&](Call& call) {
-        require(operations != nullptr);
+        require(operations != nullptr && count < 256);
         capture_or_queue(call, stream, ValueWork(operations, operations + count));
     });
 }
@@ -233,7 +233,9 @@ CUresult cuStreamWriteValue64_v2(CUstream stream, CUdeviceptr address, cuuint64_
 
 CUresult cuEventCreate(CUevent* event, unsigned flags) {
     return serve([&](Call& call) {
-        require(event != nullptr);
+        require(event != nullptr &&
+                flags <= (CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING | CU_EVENT_INTERPROCESS));
+        require((flags & CU_EVENT_INTERPROCESS) == 0 || (flags & CU_EVENT_DISABLE_TIMING) != 0);
         *event = call.device.events.add(std::make_shared<Event>(Event{.context = call.context(), .flags = flags}));
     });
 }

@@ -1,6 +1,7 @@
 // Picks the compiler for each type of file, and finds entry points and shared variables in the result.
 #include "replay/engine/code.h"
 
+#include <algorithm>
 #include "formats/files.h"
 #include "formats/module/code_object.h"
 #include "formats/module/image.h"
@@ -42,6 +43,11 @@ std::optional<ModuleOutline> outline_of(FileType type, ByteView image) {
 NativeCode outlined(NativeCode code) {
     try {
         code.outline = outline_of(code.type, code.image);
+        if (code.outline && image_kind(code.image) == ImageKind::ptx) {
+            // NVIDIA's driver refuses all but ASCII, even in comments and file names.
+            std::ranges::replace_if(
+                code.image, [](std::byte each) { return each >= std::byte{0x80}; }, std::byte{'?'});
+        }
         for (const GlobalOutline& global : code.outline ? code.outline->globals : std::vector<GlobalOutline>{}) {
             code.variables[global.name] = global.size;
         }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "formats/texels.h"
+#include "replay/gpu/array_flags.h"
 
 namespace d4r::replay::hip {
 namespace {
@@ -37,7 +38,7 @@ Channels channels_of(const TexelFormat& texel) {
 ArrayLayout layout_of(const ImageShape& shape, std::uint32_t level) {
     const LevelExtent extent = shape.extent(level);
     return {channels_of(shape.texel), extent.width, shape.height == 0 ? 0 : extent.height,
-            shape.depth == 0 ? 0 : extent.slices, shape.flags};
+            shape.depth == 0 ? 0 : extent.slices, shape.flags & gpu::replayed_array_flags};
 }
 
 // The same sampling, in the terms that HIP's runtime accepts.

@@ -15,6 +15,20 @@ void keep_worst(KernelFigures& worst, const KernelFigures& other) {
     worst.occupancy = std::min(worst.occupancy, other.occupancy);
 }
 
+// AMD's dispatch packet counts a grid in threads, in 32 bits along each axis.
+void check_thread_counts(const Phase& phase) {
+    const Dimensions& grid = phase.shape.grid;
+    const Dimensions& block = phase.shape.block;
+    const std::uint64_t threads =
+        std::max({std::uint64_t{grid.x} * block.x, std::uint64_t{grid.y} * block.y, std::uint64_t{grid.z} * block.z});
+    if (threads > UINT32_MAX) {
+        fail(
+            "{} is launched with {} threads along one axis, and HIP takes fewer than 2^32; give the entry a grid of "
+            "its own",
+            phase.kernel, threads);
+    }
+}
+
 }  // namespace
 
 DeviceModule::DeviceModule(Device& device, ByteView image) : device_(device) {
@@ -95,6 +109,7 @@ Step DeviceModule::step_for(const Phase& phase, ByteView arguments) const {
                 "__launch_bounds__",
                 phase.kernel, block.x, block.y, block.z, most);
         }
+        check_thread_counts(phase);
     }
     Step step{.phase = phase, .arguments = copy_of(arguments)};
     step.arguments.resize(taken);

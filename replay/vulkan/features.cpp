@@ -11,7 +11,7 @@ namespace {
 struct FeatureFlag {
     std::size_t index;  // among the members of the extension's feature structure
     const char* name;
-    std::uint32_t capability;
+    std::optional<std::uint32_t> capability;  // that it allows; any one of a capability's features does
 };
 
 struct DeviceExtension {
@@ -59,15 +59,30 @@ std::vector<DeviceExtension> wanted_extensions() {
         {"VK_EXT_shader_atomic_float",
          VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_ATOMIC_FLOAT_FEATURES_EXT,
          {"SPV_EXT_shader_atomic_float_add"},
-         {{1, "shaderBufferFloat32AtomicAdd", spv::CapabilityAtomicFloat32AddEXT},
-          {3, "shaderBufferFloat64AtomicAdd", spv::CapabilityAtomicFloat64AddEXT}}},
+         {{0, "shaderBufferFloat32Atomics"},
+          {1, "shaderBufferFloat32AtomicAdd", spv::CapabilityAtomicFloat32AddEXT},
+          {2, "shaderBufferFloat64Atomics"},
+          {3, "shaderBufferFloat64AtomicAdd", spv::CapabilityAtomicFloat64AddEXT},
+          {4, "shaderSharedFloat32Atomics"},
+          {5, "shaderSharedFloat32AtomicAdd", spv::CapabilityAtomicFloat32AddEXT},
+          {6, "shaderSharedFloat64Atomics"},
+          {7, "shaderSharedFloat64AtomicAdd", spv::CapabilityAtomicFloat64AddEXT},
+          {8, "shaderImageFloat32Atomics"},
+          {9, "shaderImageFloat32AtomicAdd", spv::CapabilityAtomicFloat32AddEXT}}},
         {"VK_EXT_shader_atomic_float2",
          VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_ATOMIC_FLOAT_2_FEATURES_EXT,
          {"SPV_EXT_shader_atomic_float_min_max", "SPV_EXT_shader_atomic_float16_add"},
-         {{1, "shaderBufferFloat16AtomicAdd", spv::CapabilityAtomicFloat16AddEXT},
+         {{0, "shaderBufferFloat16Atomics"},
+          {1, "shaderBufferFloat16AtomicAdd", spv::CapabilityAtomicFloat16AddEXT},
           {2, "shaderBufferFloat16AtomicMinMax", spv::CapabilityAtomicFloat16MinMaxEXT},
           {3, "shaderBufferFloat32AtomicMinMax", spv::CapabilityAtomicFloat32MinMaxEXT},
-          {4, "shaderBufferFloat64AtomicMinMax", spv::CapabilityAtomicFloat64MinMaxEXT}}},
+          {4, "shaderBufferFloat64AtomicMinMax", spv::CapabilityAtomicFloat64MinMaxEXT},
+          {5, "shaderSharedFloat16Atomics"},
+          {6, "shaderSharedFloat16AtomicAdd", spv::CapabilityAtomicFloat16AddEXT},
+          {7, "shaderSharedFloat16AtomicMinMax", spv::CapabilityAtomicFloat16MinMaxEXT},
+          {8, "shaderSharedFloat32AtomicMinMax", spv::CapabilityAtomicFloat32MinMaxEXT},
+          {9, "shaderSharedFloat64AtomicMinMax", spv::CapabilityAtomicFloat64MinMaxEXT},
+          {10, "shaderImageFloat32AtomicMinMax", spv::CapabilityAtomicFloat32MinMaxEXT}}},
         {"VK_EXT_shader_subgroup_ballot", 0, {"SPV_KHR_shader_ballot"}, {{0, "", spv::CapabilitySubgroupBallotKHR}}},
         {"VK_EXT_shader_subgroup_vote", 0, {"SPV_KHR_subgroup_vote"}, {{0, "", spv::CapabilitySubgroupVoteKHR}}},
         {"VK_AMD_gcn_shader", 0, {"SPV_AMD_gcn_shader"}},
@@ -170,8 +185,9 @@ void Features::choose_core_features(const Api& api, VkPhysicalDevice device) {
     auto& enabled12 = enabled12_;
     auto& enabled13 = enabled13_;
     const auto allow = [this](const char* feature, VkBool32 is_met, std::initializer_list<spv::Capability> allowed) {
+        features_[feature] = {feature, is_met != VK_FALSE};
         for (const spv::Capability capability : allowed) {
-            capabilities_[capability] = {feature, is_met != VK_FALSE};
+            allow_capability(capability, features_[feature]);
         }
     };
 #define D4R_ENABLE(version, feature, ...)                \
@@ -198,7 +214,7 @@ void Features::choose_core_features(const Api& api, VkPhysicalDevice device) {
     D4R_ENABLE(12, uniformAndStorageBuffer8BitAccess, spv::CapabilityUniformAndStorageBuffer8BitAccess);
     D4R_ENABLE(12, storagePushConstant8, spv::CapabilityStoragePushConstant8);
     D4R_ENABLE(12, shaderBufferInt64Atomics, spv::CapabilityInt64Atomics);
-    D4R_ENABLE(12, shaderSharedInt64Atomics);
+    D4R_ENABLE(12, shaderSharedInt64Atomics, spv::CapabilityInt64Atomics);
     D4R_ENABLE(12, shaderFloat16, spv::CapabilityFloat16);
     D4R_ENABLE(12, shaderInt8, spv::CapabilityInt8);
     D4R_ENABLE(12, scalarBlockLayout);
@@ -246,10 +262,26 @@ void Features::choose_extensions(const Api& api, VkPhysicalDevice device) {
             spirv_extensions_[name] = {extension.name, is_usable};
         }
         for (const FeatureFlag& flag : extension.flags) {
-            capabilities_[flag.capability] = {is_usable ? text("{} of {}", flag.name, extension.name) : extension.name,
-                                              found.flags.at(flag.index) != VK_FALSE};
+            const Need need{is_usable ? text("{} of {}", flag.name, extension.name) : extension.name,
+                            found.flags.at(flag.index) != VK_FALSE};
+            features_[flag.name] = need;
+            if (flag.capability) {
+                allow_capability(*flag.capability, need);
+            }
         }
     }
+}
+
+void Features::allow_capability(std::uint32_t capability, const Need& need) {
+    capabilities_.try_emplace(capability, need).first->second.is_met |= need.is_met;
+}
+
+std::optional<std::string> Features::lack_for_feature(const std::string& feature) const {
+    const auto need = features_.find(feature);
+    if (need == features_.end()) {
+        return feature + ", which the vulkan back end does not enable";
+    }
+    return need->second.is_met ? std::nullopt : std::optional(need->second.feature);
 }
 
 bool Features::has_extension(std::string_view name) const {

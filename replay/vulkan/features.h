@@ -33,6 +33,7 @@ public:
     // What the device would need for a shader to declare this, or nothing if it has that.
     std::optional<std::string> lack_for_capability(std::uint32_t capability) const;
     std::optional<std::string> lack_for_extension(const std::string& spirv_extension) const;
+    std::optional<std::string> lack_for_feature(const std::string& feature) const;
 
     VkPhysicalDeviceProperties2 properties{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2};
     VkPhysicalDeviceVulkan11Properties properties11{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES};
@@ -59,6 +60,7 @@ private:
 
     void choose_core_features(const Api& api, VkPhysicalDevice device);
     void choose_extensions(const Api& api, VkPhysicalDevice device);
+    void allow_capability(std::uint32_t capability, const Need& need);
 
     VkPhysicalDeviceVulkan11Features enabled11_{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES};
     VkPhysicalDeviceVulkan12Features enabled12_{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
@@ -66,6 +68,7 @@ private:
     std::deque<FeatureFlags> extension_flags_;
     std::map<std::uint32_t, Need> capabilities_;
     std::map<std::string, Need> spirv_extensions_;
+    std::map<std::string, Need> features_;
 };
 
 }  // namespace d4r::replay::vulkan

@@ -159,6 +159,12 @@ void Pipeline::compile(const PipelineCache& cache, const SpirvModule& module) {
             info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
         }
     }
+    // Cooperative matrices need full subgroups, which SPIR-V 1.6 has without asking.
+    constexpr std::uint32_t spirv_1_6 = 0x10600;
+    if (!shader_.matrix_types.empty() && module.words()[1] < spirv_1_6) {
+        info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
+    }
+
     VkPipeline made = VK_NULL_HANDLE;
     const VkResult result =
         device_.api().vkCreateComputePipelines(device_.handle(), cache.handle(), 1, &info, nullptr, &made);

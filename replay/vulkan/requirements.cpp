@@ -43,6 +43,24 @@ void check_float_control(const FloatControl& control, const Features& features) 
     }
 }
 
+// Radeons, for one, have a single setting for 16 and 64 bits.
+void check_independence(const FloatControl& one, const FloatControl& other, const Features& features) {
+    const bool keeps_and_flushes =
+        one.mode == spv::ExecutionModeDenormPreserve && other.mode == spv::ExecutionModeDenormFlushToZero;
+    const bool rounds_both_ways =
+        one.mode == spv::ExecutionModeRoundingModeRTE && other.mode == spv::ExecutionModeRoundingModeRTZ;
+    const VkShaderFloatControlsIndependence independence = keeps_and_flushes
+                                                               ? features.properties12.denormBehaviorIndependence
+                                                               : features.properties12.roundingModeIndependence;
+    const bool are_tied =
+        independence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE ||
+        (independence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_32_BIT_ONLY && one.width != 32 && other.width != 32);
+    if ((keeps_and_flushes || rounds_both_ways) && are_tied) {
+        refuse_lack(features, text("different {} modes for {} and {} bits", keeps_and_flushes ? "denormal" : "rounding",
+                                   one.width, other.width));
+    }
+}
+
 void check_workgroup(const Shader& shader, const Features& features) {
     const VkPhysicalDeviceLimits& limits = features.limits();
     const Dimensions& size = shader.workgroup;
@@ -106,6 +124,7 @@ void check_descriptor_counts(const Shader& shader, const Features& features) {
                 limits.maxPerStageDescriptorSampledImages, "textures");
     check_limit(features, count({VK_DESCRIPTOR_TYPE_STORAGE_IMAGE, VK_DESCRIPTOR_TYPE_STORAGE_TEXEL_BUFFER}),
                 limits.maxPerStageDescriptorStorageImages, "storage images");
+    check_limit(features, shader.descriptors.size(), limits.maxPerStageResources, "bindings");
 }
 
 // `role` counts through A, B, C and the result.
@@ -171,6 +190,11 @@ void check_requirements(const Shader& shader, std::uint32_t subgroup_size, const
             refuse_lack(features, *lack);
         }
     }
+    for (const std::string& feature : shader.atomic_features) {
+        if (const auto lack = features.lack_for_feature(feature)) {
+            refuse_lack(features, *lack);
+        }
+    }
     for (const std::uint32_t capability : shader.capabilities) {
         if (const auto lack = features.lack_for_capability(capability)) {
             refuse_lack(features, *lack);
@@ -178,6 +202,9 @@ void check_requirements(const Shader& shader, std::uint32_t subgroup_size, const
     }
     for (const FloatControl& control : shader.float_controls) {
         check_float_control(control, features);
+        for (const FloatControl& other : shader.float_controls) {
+            check_independence(control, other, features);
+        }
     }
     check_workgroup(shader, features);
     if (subgroup_size != 0) {

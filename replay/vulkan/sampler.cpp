@@ -73,10 +73,11 @@ Owned<VkSampler> create_sampler(const Device& device, const Sampler& sampler, co
     const bool is_normalised = !takes_texel_coordinates(sampler, descriptor);
     if (is_normalised) {
         set_levels(device.features(), sampler, info);
-    } else if (type.is_arrayed || type.dimension == spv::Dim3D || descriptor.uses.sampled_with_offset) {
+    } else if (type.is_arrayed || type.dimension == spv::Dim3D || descriptor.uses.sampled_with_offset ||
+               descriptor.uses.sampled_with_projection) {
         refuse(
             "its sampler takes unnormalised coordinates, which Vulkan has neither for 3D or layered images nor with "
-            "an offset; use texelFetch");
+            "an offset or a projection; use texelFetch");
     }
     info.unnormalizedCoordinates = is_normalised ? VK_FALSE : VK_TRUE;
     info.magFilter = sampler.filter == FilterMode::linear ? VK_FILTER_LINEAR : VK_FILTER_NEAREST;

@@ -50,6 +50,18 @@ SpirvId find_entry_point(const SpirvModule& module, const std::string& name) {
     refuse("the shader has no compute entry point \"{}\"; it has {}", name, others.empty() ? "none" : others);
 }
 
+bool is_atomic(std::uint32_t opcode) {
+    return (opcode >= spv::OpAtomicLoad && opcode <= spv::OpAtomicXor) || opcode == spv::OpAtomicFAddEXT ||
+           opcode == spv::OpAtomicFMinEXT || opcode == spv::OpAtomicFMaxEXT;
+}
+
+bool has_texel_offset(const Instruction& sampling) {
+    const std::uint32_t offsets =
+        spv::ImageOperandsConstOffsetMask | spv::ImageOperandsOffsetMask | spv::ImageOperandsConstOffsetsMask;
+    const std::size_t mask = sampling.opcode == spv::OpImageGather ? 3 : 2;
+    return sampling.operands.size() > mask && (sampling.at(mask) & offsets) != 0;
+}
+
 class ShaderReader {
 public:
     ShaderReader(const SpirvModule& module, SpirvId entry_point, std::span<const Specialization> specializations)
@@ -209,16 +221,36 @@ private:
         }
     }
 
+    void read_atomic(const Instruction& atomic) {
+        const Instruction& pointer = module_.definition(atomic.at(0));
+        const Instruction& number = module_.pointee_of(pointer);
+        const std::optional<std::uint32_t> storage = module_.storage_class_of(pointer);
+        const char* const place = storage == spv::StorageClassWorkgroup ? "Shared"
+                                  : storage == spv::StorageClassImage   ? "Image"
+                                                                        : "Buffer";
+        if (number.opcode == spv::OpTypeFloat) {
+            const char* const operation = atomic.opcode == spv::OpAtomicFAddEXT ? "AtomicAdd"
+                                          : atomic.opcode > spv::OpAtomicXor    ? "AtomicMinMax"
+                                                                                : "Atomics";
+            shader_.atomic_features.insert(text("shader{}Float{}{}", place, number.at(0), operation));
+        } else if (number.opcode == spv::OpTypeInt && number.at(0) == 64) {
+            shader_.atomic_features.insert(text("shader{}Int64Atomics", place));
+        }
+    }
+
     void read_use(const Instruction& each) {
-        const std::uint32_t offsets = spv::ImageOperandsConstOffsetMask | spv::ImageOperandsOffsetMask;
+        if (is_atomic(each.opcode)) {
+            read_atomic(each);
+        }
         switch (each.opcode) {
+            case spv::OpImageSampleProjExplicitLod: mark(each, &ImageUses::sampled_with_projection); [[fallthrough]];
             case spv::OpImageSampleExplicitLod:
-                if ((each.at(2) & offsets) != 0) {
+            case spv::OpImageGather:
+                mark(each, &ImageUses::sampled);
+                if (has_texel_offset(each)) {
                     mark(each, &ImageUses::sampled_with_offset);
                 }
-                [[fallthrough]];
-            case spv::OpImageSampleProjExplicitLod:
-            case spv::OpImageGather: mark(each, &ImageUses::sampled); break;
+                break;
             case spv::OpImageRead: mark(each, &ImageUses::read); break;
             case spv::OpImageTexelPointer: mark(each, &ImageUses::atomic); [[fallthrough]];
             case spv::OpImageWrite: mark(each, &ImageUses::written); break;

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include <set>
 #include "replay/vulkan/constants.h"
 
 namespace d4r::replay::vulkan {
@@ -21,6 +22,7 @@ struct ImageType {
 struct ImageUses {
     bool sampled = false;  // through its sampler, which a fetch is not
     bool sampled_with_offset = false;
+    bool sampled_with_projection = false;
     bool read = false;
     bool written = false;
     bool atomic = false;
@@ -68,6 +70,7 @@ struct FloatControl {
 struct Shader {
     std::vector<std::uint32_t> capabilities;
     std::vector<std::string> extensions;
+    std::set<std::string> atomic_features;  // by Vulkan's names, which tell buffers, shared memory and images apart
     std::vector<FloatControl> float_controls;
     std::vector<MatrixType> matrix_types;
     std::vector<MatrixProduct> matrix_products;

@@ -22,7 +22,6 @@ constexpr std::uint32_t op_type_cooperative_matrix = 4456;
 constexpr std::uint32_t op_cooperative_matrix_load = 4457;
 constexpr std::uint32_t op_cooperative_matrix_store = 4458;
 constexpr std::uint32_t op_cooperative_matrix_multiply = 4459;
-constexpr std::uint32_t op_cooperative_matrix_length = 4460;
 constexpr std::uint32_t op_constant_replicate = 4461;
 constexpr std::uint32_t op_spec_constant_replicate = 4462;
 constexpr std::uint32_t op_construct_replicate = 4463;

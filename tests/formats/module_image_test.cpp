@@ -96,6 +96,18 @@ TEST(Fatbin, TheHighestTargetThatRunsIsChosen) {
     EXPECT_EQ(ptx_for(fatbin_of({{80, "code", Encoding::plain, 2}}), 90), std::nullopt);
 }
 
+TEST(Fatbin, AFamilysCodeRunsOnItsLaterChipsAndOneChipsOnNoOther) {
+    const Bytes image = fatbin_of({{89, "for 89"},
+                                   {100, "for 100f", Encoding::plain, 1, 0x200000},
+                                   {100, "for 100a", Encoding::plain, 1, 0x100000},
+                                   {100, "code for 100a", Encoding::plain, 2, 0x100000}});
+    EXPECT_EQ(ptx_for(image, 100), "for 100a");
+    EXPECT_EQ(ptx_for(image, 103), "for 100f");
+    EXPECT_EQ(ptx_for(image, 120), "for 89");
+    EXPECT_NE(cubin_for(image, 100), std::nullopt);
+    EXPECT_EQ(cubin_for(image, 103), std::nullopt);
+}
+
 TEST(Fatbin, ACutOrDamagedEntryIsAClearError) {
     const Bytes image = fatbin_of({{75, "first", Encoding::lz4}, {89, std::string(500, 'x'), Encoding::zstd}});
     for (std::size_t size = 4; size < image.size(); ++size) {

@@ -114,6 +114,15 @@ TEST(Check, KnowsWhenAnAsynchronousCopyIsComplete) {
     EXPECT_THAT(copy("bar.sync 0; cp.async.wait_all;", "%r2"), ElementsAre("race at 12"));
 }
 
+TEST(Check, ABarrierThatWasDroppedFromWaitsForItsBytes) {
+    EXPECT_THAT(check(R"(setp.ne.u32 %p0, %thread, 0; @%p0 exit; mbarrier.init.shared.b64 [flag], 2;
+mbarrier.arrive_drop.expect_tx.release.cta.shared.b64 _, [flag], 4; mbarrier.arrive.shared.b64 _, [flag];
+mbarrier.test_wait.parity.shared.b64 %p1, [flag], 0; @%p1 trap; mbarrier.complete_tx.relaxed.cta.shared.b64 [flag], 4;
+mbarrier.test_wait.parity.shared.b64 %p1, [flag], 0; @!%p1 trap; mbarrier.arrive.shared.b64 _, [flag];
+mbarrier.test_wait.parity.shared.b64 %p1, [flag], 1; @!%p1 trap; ld.global.u32 %r4, [%data].unified;)"),
+                IsEmpty());
+}
+
 TEST(Check, ABulkLoadIsOrderedByItsBarrierAlone) {
     const auto load = [](std::string_view wait) {
         return check(text(

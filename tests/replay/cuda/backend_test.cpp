@@ -99,6 +99,20 @@ TEST_P(AnyDriver, SamplesAndStoresImagesAndLeavesALookAlikeHandleAlone) {
     EXPECT_EQ(result<std::uint32_t>(source, second_texel_of_second_row), 110);
 }
 
+TEST_P(AnyDriver, ReplaysArraysThatWereImportedOrMappedLater) {
+    ImageShape attachment = words_image;
+    attachment.flags |= 0x20;  // CUDA_ARRAY3D_COLOR_ATTACHMENT
+    ImageShape deferred = words_image;
+    deferred.flags |= 0x80;  // CUDA_ARRAY3D_DEFERRED_MAPPING
+    const ResourceId source = expect_array(attachment);
+    const ResourceId destination = expect_array(deferred);
+    objects = {object_over(source, ObjectKind::texture, 7), object_over(destination, ObjectKind::surface, 3)};
+    start();
+    write<std::uint32_t>(source, second_texel_of_second_row, 100);
+    run("add_texel", {7, 3, 7});
+    EXPECT_EQ(result<std::uint32_t>(destination, second_texel_of_second_row), 107);
+}
+
 TEST_P(AnyDriver, ReplaysAPitchedTextureAndHandlesThatWerePointers) {
     const ResourceId rows = expect_buffer(recorded_base, 512 + 1024 * 100);
     const ResourceId destination = expect_array(words_image);

@@ -50,6 +50,12 @@ TEST_P(OnEachBackend, ACopyOfTheModuleSharesItsGlobals) {
     EXPECT_THAT(replay_with({}), ExitsWith(1));
 }
 
+TEST_P(OnEachBackend, PtxMayHaveCommentsInAnyLanguage) {
+    write("commented.ptx", "// Größe\n" + recorded_ptx());
+    write_entries(R"({"match": "raise", "file": "commented.ptx"})");
+    EXPECT_THAT(replay_with({}), ExitsWith(0));
+}
+
 TEST_P(OnEachBackend, ReplacesWeightsAndPassesThroughScratch) {
     write("lower.bin", test::bytes_from(Words32{2, 4, 6, 8}));
     write_entries(R"x({"match": "weigh", "file": "recorded.ptx", "buffers": {"raised": {"size": "block.x * 4"}},

@@ -231,6 +231,14 @@ TEST_F(HipMock, CodeForAnotherDeviceIsRefused) {
     EXPECT_THAT(refusal_of(layer_plan()), HasSubstr("not a usable AMD code object"));
 }
 
+TEST_F(HipMock, AGridOfTooManyThreadsIsRefused) {
+    use({});
+    Plan plan = layer_plan();
+    plan.dispatches[0].shape.grid = {1U << 27};
+    plan.dispatches[0].shape.block = {32};
+    EXPECT_THAT(refusal_of(plan), HasSubstr("4294967296 threads along one axis"));
+}
+
 TEST_F(HipMock, ShadowsMakeRoomBeforeABufferIsRefused) {
     mock->memory_limit = 25 * chunk_bytes;
     add({.size = 10 * chunk_bytes});

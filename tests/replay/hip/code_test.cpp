@@ -97,6 +97,11 @@ TEST(AmdCodeObject, BundlesGiveTheCodeForATarget) {
     EXPECT_EQ(unbundle(bundle), older);
     EXPECT_EQ(unbundle(bundle, "gfx1201"), newer);
     EXPECT_THAT(message_of([&] { unbundle(bundle, "gfx1100"); }), HasSubstr("only for gfx1101 and gfx1201"));
+    const Bytes generic =
+        bundle_of({{"hipv4-amdgcn-amd-amdhsa--gfx11-generic", older}, {"hipv4-amdgcn-amd-amdhsa--gfx1102", newer}});
+    EXPECT_EQ(unbundle(generic, "gfx1100"), older);
+    EXPECT_EQ(unbundle(generic, "gfx1102"), newer);
+    EXPECT_THAT(message_of([&] { unbundle(generic, "gfx1201"); }), HasSubstr("only for gfx11-generic"));
 
     for (const char* option : {"--no-offload-compress", "--offload-compress"}) {
         replay::CompileRequest request = request_for("layer.hip", "gfx1101");
