@@ -3,6 +3,7 @@ d4r_add_library(d4r_formats
     USES d4r::cuda d4r::fmt d4r::lz4 d4r::xxhash d4r::zstd Threads::Threads ${CMAKE_DL_LIBS})
 set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS D4R_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(text.cpp version.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(xxh3_avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2 SKIP_UNITY_BUILD_INCLUSION ON)
 
 # What only the commands need, kept out of the libraries that load into other programs.
 d4r_add_library(d4r_output FOLDERS output inspect USES d4r_files)

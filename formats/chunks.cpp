@@ -1,5 +1,7 @@
-// Names chunks. This is the one file that compiles xxHash.
+// Names chunks and checks records, with xxHash.
 #include "formats/chunks.h"
+
+#include "formats/xxh3_avx2.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -20,12 +22,17 @@ ChunkId chunk_id_of(ByteView bytes) {
 }
 
 ChunkId digest_of(ByteView bytes) {
-    const XXH128_hash_t digest = XXH3_128bits(bytes.data(), bytes.size());
-    return {digest.low64, digest.high64 == 0 ? 1 : digest.high64};
+    const auto id_of = [](auto digest) {
+        const auto [low, high] = digest;
+        return ChunkId{low, high == 0 ? 1 : high};
+    };
+    return __builtin_cpu_supports("avx2") ? id_of(xxh3_avx2::hash128(bytes.data(), bytes.size()))
+                                          : id_of(XXH3_128bits(bytes.data(), bytes.size()));
 }
 
 std::uint64_t checksum_of(ByteView bytes, std::uint64_t seed) {
-    return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
+    return __builtin_cpu_supports("avx2") ? xxh3_avx2::hash64(bytes.data(), bytes.size(), seed)
+                                          : XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
 }
 
 void fill_constant(ChunkId id, MutableByteView bytes) {

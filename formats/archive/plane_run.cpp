@@ -98,10 +98,10 @@ std::size_t PlaneRun::learn(ZSTD_CCtx* context, ByteView plane, MutableByteView 
     // Coding a plane costs more time than writing the tenth of it that is saved, as in the low bytes of floats.
     if (size > plane.size() * 9 / 10) {
         way_ = Way::raw;
-    } else if (size > plane.size() / 8) {  // No table gets below one bit a byte.
+    } else if (size > plane.size() / 12) {  // No table gets below one bit a byte.
         const ByteCounts counts = count_bytes(plane);
         const std::size_t coded = table_.emplace(counts).section_bytes(counts);
-        if (table_->is_usable() && coded < size + plane.size() / 16) {
+        if (table_->is_usable() && coded < size + plane.size() / 10) {
             way_ = Way::table;
             expected_bytes_ = coded;
         }
