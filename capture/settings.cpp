@@ -185,7 +185,7 @@ void read_lean_options(const Options& given, Settings& settings) {
 void read_pace_options(const Options& given, Settings& settings) {
     settings.scan_place = parse_scan_place(given.scan);
     // Pinning costs 0.4 ms a megabyte, which a short lean recording would notice.
-    settings.host_memory = std::uint64_t{settings.is_lean ? 96U : 256U} << 20;
+    settings.host_memory = std::uint64_t{256} << 20;
     if (!given.host_memory.empty()) {
         settings.host_memory = parse_size(given.host_memory, "--host-memory");
         if (settings.host_memory < 1'000'000) {
@@ -195,7 +195,9 @@ void read_pace_options(const Options& given, Settings& settings) {
     if (!given.device_memory.empty()) {
         settings.device_memory = parse_size(given.device_memory, "--device-memory");
     }
-    settings.workers = given.workers.empty() ? std::min(processor_count(), 16U)
+    // The program and the thread that writes the file must find a processor free.
+    const unsigned spare_processors = processor_count() - processor_count() / 4;
+    settings.workers = given.workers.empty() ? std::min(spare_processors, 16U)
                                              : static_cast<unsigned>(parse_count(given.workers, "--workers", 256));
     settings.reports_timings = parse_switch(given.timings, "D4R_CAPTURE_TIMINGS");
     const std::string instrument = plain_word(given.instrument);

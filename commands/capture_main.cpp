@@ -50,10 +50,11 @@ int main(int argument_count, char** arguments) {
     command.option("--instrument", "auto|always", options.instrument,
                    "Which Vulkan command buffers get snapshots (default: those that may run in a selected frame)");
     command.option("--host-memory", "SIZE", options.host_memory,
-                   "Pinned memory for chunks on their way to the disk (default: 256MiB, or 96MiB with --lean)");
+                   "Pinned memory for chunks on their way to the disk (default: 256MiB)");
     command.option("--device-memory", "SIZE", options.device_memory,
                    "The most device memory for finding changed chunks (default: 256MiB)");
-    command.option("--workers", "N", options.workers, "Threads that compress (default: one a processor, up to 16)");
+    command.option("--workers", "N", options.workers,
+                   "Threads that compress (default: three for four processors, up to 16)");
     bool reports_timings = false;
     command.flag("--timings", reports_timings, "Say at the end where the recording's time went");
     command.positionals("PROGRAM", program, "The program and its arguments, after --");

@@ -39,7 +39,7 @@ void RecordingContext::load_scan_kernel(CUdevice device) {
             fail("its kernels cannot write to the host's memory");
         }
         CUmodule module = nullptr;
-        D4R_CHECK(driver_, cuModuleLoadData, &module, scan_kernel_ptx().c_str());
+        D4R_CHECK(driver_, cuModuleLoadData, &module, scan_kernel_ptx(scans_surfaces()).c_str());
         D4R_CHECK(driver_, cuModuleGetFunction, &scan_kernel_, module, scan_kernel_name);
     } catch (const Error& error) {
         scan_kernel_ = nullptr;

@@ -32,6 +32,10 @@ public:
     const Provenance& device() const { return device_; }
     // Null where changes are found on the host.
     CUfunction scan_kernel() const { return scan_kernel_; }
+    // Only these drivers are known to read any format's bytes sixteen at a time.
+    bool scans_surfaces() const {
+        return device_.driver_kind == DriverKind::nvidia || device_.driver_kind == DriverKind::software;
+    }
     // A driver's compiler is not trusted with the digest until it has agreed with the host a few times.
     bool should_check_digest() const { return digests_agreed_ < 8; }
     void note_agreed_digest() { ++digests_agreed_; }

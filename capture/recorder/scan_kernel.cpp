@@ -17,7 +17,7 @@ constexpr const char* scan_prologue = R"(
 .target sm_50
 .address_size 64
 
-.visible .entry d4r_scan(.param .align 8 .b8 arguments[80])
+.visible .entry d4r_scan(.param .align 8 .b8 arguments[88])
 .maxntid 512, 1, 1
 .minnctapersm 2
 {
@@ -52,6 +52,24 @@ constexpr const char* scan_load_row = R"(
     add.u32 %at, %first, {1};
     setp.lt.u32 %p, %at, %size;
     @%p ld.global.v2.u64 {{%low{0}, %high{0}}}, [%source+{1}];
+)";
+
+constexpr const char* scan_begin_surface = R"(
+    ld.param.v2.u32 {%from, %to}, [arguments+80];
+    setp.eq.u32 %p, %from, 0;
+    @%p bra load_memory;
+)";
+
+constexpr const char* scan_load_surface_row = R"(
+    mov.u64 %low{0}, 0;
+    mov.u64 %high{0}, 0;
+    add.u32 %at, %first, {1};
+    setp.lt.u32 %p, %at, %size;
+    add.u32 %at, %at, %to;
+    div.u32 %b, %at, %from;
+    mul.lo.u32 %a, %b, %from;
+    sub.u32 %a, %at, %a;
+    @%p suld.b.2d.v2.b64.zero {{%low{0}, %high{0}}}, [%data, {{%a, %b}}];
 )";
 
 constexpr const char* scan_hash_round = R"(
@@ -269,12 +287,19 @@ next_hit:
 
 }  // namespace
 
-std::string scan_kernel_ptx() {
+std::string scan_kernel_ptx(bool reads_surfaces) {
     std::string ptx = scan_prologue;
+    if (reads_surfaces) {
+        ptx += scan_begin_surface;
+        for (unsigned row = 0; row < rows_in_chunk; ++row) {
+            ptx += text(scan_load_surface_row, row, row * row_bytes);
+        }
+        ptx += "bra loaded;\nload_memory:\n";
+    }
     for (unsigned row = 0; row < rows_in_chunk; ++row) {
         ptx += text(scan_load_row, row, row * row_bytes);
     }
-    ptx += text("cvt.u64.u32 %t, %thread;\nmad.lo.u64 %key, %t, {:#x}, %key;\n", lean_hash::key_step);
+    ptx += text("loaded:\ncvt.u64.u32 %t, %thread;\nmad.lo.u64 %key, %t, {:#x}, %key;\n", lean_hash::key_step);
     for (unsigned row = 0; row < rows_in_chunk; ++row) {
         ptx += text("mov.u64 %left, %low{0};\nmov.u64 %right, %high{0};\n", row);
         for (unsigned round = 0; round < std::size(lean_hash::multipliers); round += 2) {

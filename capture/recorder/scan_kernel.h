@@ -8,13 +8,13 @@
 namespace d4r::capture {
 
 // A block takes one chunk. It holds the chunk in registers, so the bytes that it sends are the bytes that it hashed.
-std::string scan_kernel_ptx();
+std::string scan_kernel_ptx(bool reads_surfaces);
 inline constexpr const char* scan_kernel_name = "d4r_scan";
 inline constexpr unsigned scan_threads = 512;
 
 // The kernel's one parameter. All addresses are the device's.
 struct ScanArguments {
-    std::uint64_t data = 0;  // 16-byte aligned
+    std::uint64_t data = 0;  // 16-byte aligned; with row_bytes, the handle of a 2D surface
     std::uint32_t size = 0;  // a multiple of 16
     std::uint32_t flags = 0;
     std::uint64_t seed = 0;
@@ -25,6 +25,8 @@ struct ScanArguments {
     std::uint64_t hits = 0;       // a u32 for each target: 0, or the complement of its first value's end in the data
     std::uint64_t produced = 0;   // produced_places sums, each XORed with the tag, at the place that its low bits give
     std::uint64_t produced_tag = 0;
+    std::uint32_t row_bytes = 0;  // a multiple of 16
+    std::uint32_t surface_offset = 0;
 
     static constexpr std::uint32_t table_is_unknown = 1;  // every chunk counts as changed
     static constexpr std::uint32_t has_lead = 2;          // the four bytes before the data are the resource's too
@@ -61,7 +63,7 @@ struct alignas(16) ScanRecord {
     std::uint32_t is_sent = 0;
 };
 
-static_assert(sizeof(ScanArguments) == 80 && sizeof(ScanWorkspace) == 48 && sizeof(ScanReport) == 16 &&
+static_assert(sizeof(ScanArguments) == 88 && sizeof(ScanWorkspace) == 48 && sizeof(ScanReport) == 16 &&
                   sizeof(ScanRecord) == 32,
               "the PTX has these offsets");
 

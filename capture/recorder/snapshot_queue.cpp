@@ -118,11 +118,13 @@ bool SnapshotQueue::scan(const Request& request) {
         piece_bytes = std::min(largest_digested_piece, piece_bytes * (chunk_bytes / sizeof(ScanRecord)));
     }
     piece_bytes = whole_chunks_in(piece_bytes);
-    const std::uint64_t copy_bytes = is_array ? size : needs_copies ? lead_bytes + std::min(size, piece_bytes) : 0;
+    const ImageObject* surface = is_array ? surface_over(resource) : nullptr;
+    const bool copies_array = is_array && surface == nullptr;
+    const std::uint64_t copy_bytes = copies_array ? size : needs_copies ? lead_bytes + std::min(size, piece_bytes) : 0;
     if (!reserve_device_memory(tracker.table, chunk_count(size) * sizeof(ChunkId)) || !prepare_workspace(copy_bytes)) {
         return false;
     }
-    if (is_array) {
+    if (copies_array) {
         address = workspace_->copy->address();
         try {
             copy_array(resource, CU_MEMORYTYPE_DEVICE, address, pending_.stream, [this] { return catch_up(); });
@@ -134,7 +136,8 @@ bool SnapshotQueue::scan(const Request& request) {
     // The kernel reads whole blocks of 16 bytes, so a last chunk of any other size is copied.
     const std::uint64_t scanned = size % lean_hash::block_bytes == 0 ? size : whole_chunks_in(size);
     for (std::uint64_t offset = 0; offset < scanned; offset += piece_bytes) {
-        scan_piece(request, offset, std::min(piece_bytes, scanned - offset), needs_copies ? 0 : address + offset);
+        scan_piece(request, offset, std::min(piece_bytes, scanned - offset),
+                   {needs_copies ? 0 : address + offset, surface});
     }
     if (scanned != size) {
         copy_piece(request, scanned, size - scanned, address + scanned);
@@ -143,8 +146,24 @@ bool SnapshotQueue::scan(const Request& request) {
     return true;
 }
 
-// With no `data`, the piece is first copied to the workspace.
-void SnapshotQueue::scan_piece(const Request& request, std::uint64_t offset, std::uint64_t size, CUdeviceptr data) {
+// Reading an array in place saves a copy that takes four times as long as the scan. Only the program's own surfaces are
+// used, since making one would change the handles that it gets later.
+const ImageObject* SnapshotQueue::surface_over(const LiveResource& array) const {
+    const ImageShape& shape = array.record.shape;
+    if (!context_.scans_surfaces() || shape.height == 0 || shape.depth != 0 || shape.mip_levels != 0 ||
+        array.record.size > UINT32_MAX || shape.width * shape.texel.texel_bytes() % lean_hash::block_bytes != 0) {
+        return nullptr;
+    }
+    for (const LiveObject& object : pending_.reach->index()->objects) {
+        if (object.resource.get() == &array && object.record.description.kind == ObjectKind::surface &&
+            object.context == context_.handle() && object.obstacle.empty()) {
+            return &object.record;
+        }
+    }
+    return nullptr;
+}
+
+void SnapshotQueue::scan_piece(const Request& request, std::uint64_t offset, std::uint64_t size, Source source) {
     const Tracker& tracker = *request.pair.tracker;
     const std::uint64_t count = chunk_count(size);
     const std::uint64_t slot_count = request.snapshot.result->origin == Origin::produced ? 0 : count;
@@ -163,6 +182,7 @@ void SnapshotQueue::scan_piece(const Request& request, std::uint64_t offset, std
         }
     }
     const Driver& driver = context_.driver();
+    CUdeviceptr data = source.surface != nullptr ? raw(source.surface->handle) : source.address;
     if (data == 0) {
         const std::uint64_t lead = std::min(offset, lead_bytes);
         data = workspace_->copy->address() + lead;
@@ -179,6 +199,11 @@ void SnapshotQueue::scan_piece(const Request& request, std::uint64_t offset, std
                             .report = report.address(),
                             .slots = slot_count == 0 ? 0 : report.address() + slots_offset,
                             .hits = hit_count == 0 ? 0 : report.address() + hits_offset};
+    if (source.surface != nullptr) {
+        const ImageShape& shape = request.pair.resource->record.shape;
+        arguments.row_bytes = shape.width * shape.texel.texel_bytes();
+        arguments.surface_offset = static_cast<std::uint32_t>(offset);
+    }
     if (workspace_->produced) {
         const Origin origin = request.snapshot.result->origin;
         arguments.produced = workspace_->produced->address();

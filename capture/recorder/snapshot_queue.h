@@ -27,14 +27,21 @@ private:
         std::shared_ptr<const Targets> targets;
     };
 
+    // Where the kernel finds a piece. With neither, the piece is first copied to the workspace.
+    struct Source {
+        CUdeviceptr address = 0;
+        const ImageObject* surface = nullptr;
+    };
+
     void take(SnapshotPair& pair, Snapshot& snapshot, const std::shared_ptr<Track>& track, Origin origin);
     // False, with nothing added to the snapshot, where the device cannot or need not do it.
     bool scan(const Request& request);
-    void scan_piece(const Request& request, std::uint64_t offset, std::uint64_t size, CUdeviceptr data);
+    void scan_piece(const Request& request, std::uint64_t offset, std::uint64_t size, Source source);
     void copy(const Request& request);
     void copy_piece(const Request& request, std::uint64_t offset, std::uint64_t size, CUdeviceptr source);
     Piece& add_piece(const Request& request, std::uint64_t offset, std::uint64_t size, std::vector<PoolBlock> staging);
 
+    const ImageObject* surface_over(const LiveResource& array) const;
     bool may_be_written(const LiveResource& resource) const;
     bool is_readable_in_place(const LiveResource& resource, Tracker& tracker) const;
     void take_workspace();

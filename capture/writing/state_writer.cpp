@@ -1,6 +1,7 @@
 // Workers hash, compress and append chunks in any order; one more thread applies their ids in the order of the calls.
 #include "capture/writing/state_writer.h"
 
+#include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -154,11 +155,10 @@ void StateWriter::enqueue(Step step) {
     steps_.push_back(std::move(step));
     const bool is_next = steps_.size() == 1;
     lock.unlock();
-    if (chunks > chunks_in_job) {
-        has_job_.notify_all();
-    } else if (chunks != 0) {
+    for (std::size_t first = 0; first < chunks; first += chunks_in_job) {
         has_job_.notify_one();
-    } else if (is_next) {
+    }
+    if (chunks == 0 && is_next) {
         has_step_.notify_one();
     }
 }
@@ -199,6 +199,9 @@ void StateWriter::store_chunks() {
     // priority.
     constexpr int politeness = 5;
     setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, gettid()) + politeness);
+    // Nor does one that wakes push another thread off its processor.
+    const sched_param no_priority{};
+    sched_setscheduler(0, SCHED_BATCH, &no_priority);
     std::unique_lock lock(mutex_);
     while (true) {
         has_job_.wait(lock, [this] { return is_stopping_ || !jobs_.empty(); });

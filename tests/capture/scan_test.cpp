@@ -36,6 +36,16 @@ TEST_P(Capture, SignFlipsSwappedWordsAndMovedRowsAreFound) {
     }
 }
 
+TEST_P(Capture, ArraysThatAreReadThroughTheirSurfacesGiveTheBytesThatACopyGives) {
+    const CapturedRun on_host = record("large_surfaces", {"--scan", "host"});
+    ASSERT_EQ(states_in(on_host).size(), 2 * 10U);
+    for (const Words& options : {ways_to_scan[0], ways_to_scan[1]}) {
+        const CapturedRun run = record("large_surfaces", options);
+        EXPECT_EQ(states_in(run), states_in(on_host)) << testing::PrintToString(options) << run.result().errors;
+        EXPECT_THAT(run.result().errors, testing::Not(testing::HasSubstr("slower")));
+    }
+}
+
 TEST_P(Capture, PointersAndHandlesInLargeBuffersAreFollowed) {
     for (const char* name : {"large_table", "large_managed_table"}) {
         for (const Words& options : ways_to_scan) {

@@ -87,6 +87,40 @@ void large_table(bool is_managed) {
     print_buffer(address);
 }
 
+// Arrays with surfaces, of each size of texel. Every launch finds one more byte changed in each.
+void large_surfaces() {
+    start();
+    CUfunction ignore = load_kernel("ignore");
+    for (const auto& [format, channels, texel_bytes] : {std::tuple{CU_AD_FORMAT_UNSIGNED_INT8, 1U, 1U},
+                                                        {CU_AD_FORMAT_HALF, 1U, 2U},
+                                                        {CU_AD_FORMAT_SIGNED_INT8, 4U, 4U},
+                                                        {CU_AD_FORMAT_HALF, 4U, 8U},
+                                                        {CU_AD_FORMAT_FLOAT, 4U, 16U}}) {
+        constexpr std::size_t row_bytes = 83 * 16;
+        // The largest is scanned in two pieces where pinned memory is short.
+        const std::size_t rows = texel_bytes == 8 ? 411 : 61;
+        CUDA_ARRAY3D_DESCRIPTOR shape{row_bytes / texel_bytes, rows, 0, format, channels, CUDA_ARRAY3D_SURFACE_LDST};
+        CUDA_RESOURCE_DESC image{CU_RESOURCE_TYPE_ARRAY};
+        CUsurfObject surface = 0;
+        CHECK(cuArray3DCreate(&image.res.array.hArray, &shape));
+        CHECK(cuSurfObjectCreate(&surface, &image));
+        WordList texels = words(0x9e3779b1, rows * row_bytes / 4);
+        for (const std::size_t changed : {std::size_t{0}, texels.size() - 1}) {
+            texels[changed] ^= 0x80;
+            const CUDA_MEMCPY2D copy{.srcMemoryType = CU_MEMORYTYPE_HOST,
+                                     .srcHost = texels.data(),
+                                     .srcPitch = row_bytes,
+                                     .dstMemoryType = CU_MEMORYTYPE_ARRAY,
+                                     .dstArray = image.res.array.hArray,
+                                     .WidthInBytes = row_bytes,
+                                     .Height = rows};
+            CHECK(cuMemcpy2D(&copy));
+            launch(ignore, {1, 1}, nullptr, surface, CUdeviceptr{0});
+        }
+    }
+    CHECK(cuCtxSynchronize());
+}
+
 // Six frames. Each computes from its input and a history, which the driver then copies from the output.
 void frames_with_history() {
     start();
@@ -135,11 +169,9 @@ void large_and_overtaken() {
 }  // namespace
 
 Scenarios change_scenarios() {
-    return {{"subtle_changes", subtle_changes},
-            {"large_table", [] { large_table(false); }},
-            {"large_managed_table", [] { large_table(true); }},
-            {"frames_with_history", frames_with_history},
-            {"large_and_overtaken", large_and_overtaken}};
+    return {{"subtle_changes", subtle_changes},           {"large_surfaces", large_surfaces},
+            {"large_table", [] { large_table(false); }},  {"large_managed_table", [] { large_table(true); }},
+            {"frames_with_history", frames_with_history}, {"large_and_overtaken", large_and_overtaken}};
 }
 
 }  // namespace program
