@@ -11,6 +11,8 @@ namespace d4r::capture::vulkan {
 // These are newer than the oldest headers that the project builds with.
 using PFN_vkGetImageViewHandle64NVX = uint64_t(VKAPI_PTR*)(VkDevice, const VkImageViewHandleInfoNVX*);
 using PFN_vkGetDeviceCombinedImageSamplerIndexNVX = uint64_t(VKAPI_PTR*)(VkDevice, uint64_t, uint64_t);
+using PFN_vkCmdEndRendering2EXT = void(VKAPI_PTR*)(VkCommandBuffer, const void*);
+using PFN_vkCmdEndRendering2KHR = PFN_vkCmdEndRendering2EXT;
 
 struct InstanceCalls {
 #define D4R_INSTANCE_CALL(name) PFN_##name name = nullptr;

@@ -28,6 +28,8 @@ public:
     VkPhysicalDevice physical = nullptr;
     const Instance* instance = nullptr;
     std::vector<std::string> extensions;  // those that are enabled
+    std::vector<std::uint32_t> queue_families;
+    std::uint32_t queue_count = 0;
     VkPhysicalDeviceMemoryProperties memory{};
 
     PFN_vkGetDeviceProcAddr find_next = nullptr;

@@ -3,9 +3,11 @@
 // The loader's header must follow the one that turns prototypes off.
 #include <vulkan/vk_layer.h>
 
+#include <algorithm>
 #include <cstring>
 
-#include "capture/vulkan/device.h"
+#include "capture/vulkan/device_recorder.h"
+#include "capture/vulkan/device_setup.h"
 #include "capture/vulkan/hooks.h"
 
 namespace d4r::capture::vulkan {
@@ -18,6 +20,16 @@ PFN_vkVoidFunction hook_named(std::span<const Hook> hooks, const char* name) {
         }
     }
     return nullptr;
+}
+
+PFN_vkVoidFunction hook_over(PFN_vkVoidFunction below, std::initializer_list<std::span<const Hook>> tables,
+                             const char* name) {
+    for (const std::span<const Hook> hooks : tables) {
+        if (const PFN_vkVoidFunction hook = hook_named(hooks, name); hook != nullptr && below != nullptr) {
+            return hook;
+        }
+    }
+    return below;
 }
 
 // The loader chains its own structures to the program's, and each layer advances the link in them.
@@ -65,7 +77,8 @@ void destroy_instance(VkInstance handle, const VkAllocationCallbacks* allocator)
 }
 
 PFN_vkVoidFunction find_recorded(const Device& device, const char* name) {
-    return device.find_next(device.handle, name);
+    const PFN_vkVoidFunction below = device.find_next(device.handle, name);
+    return device.recorder ? hook_over(below, {object_hooks(), command_hooks()}, name) : below;
 }
 
 void fill_table(DeviceCalls& calls, const auto& find) {
@@ -87,6 +100,8 @@ VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInfo* info
     link->u.pLayerInfo = below.pNext;
     const auto create =
         reinterpret_cast<PFN_vkCreateDevice>(below.pfnNextGetInstanceProcAddr(instance->handle, "vkCreateDevice"));
+    const DeviceRequest request(*instance, physical, *info);
+    info = &request.info();
     const VkResult result = create(physical, info, allocator, handle);
     if (result != VK_SUCCESS) {
         return result;
@@ -97,10 +112,20 @@ VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInfo* info
     device.instance = instance;
     device.extensions.assign(info->ppEnabledExtensionNames,
                              info->ppEnabledExtensionNames + info->enabledExtensionCount);
+    for (const VkDeviceQueueCreateInfo& queues : std::span(info->pQueueCreateInfos, info->queueCreateInfoCount)) {
+        if (std::count(device.queue_families.begin(), device.queue_families.end(), queues.queueFamilyIndex) == 0) {
+            device.queue_families.push_back(queues.queueFamilyIndex);
+        }
+        device.queue_count += queues.queueCount;
+    }
     instance->next.vkGetPhysicalDeviceMemoryProperties(physical, &device.memory);
     device.find_next = below.pfnNextGetDeviceProcAddr;
     device.adopt = callback->u.pfnSetDeviceLoaderData;
     fill_table(device.next, [&](const char* name) { return device.find_next(device.handle, name); });
+    if (Session* session =
+            device.has_extension(VK_NVX_BINARY_IMPORT_EXTENSION_NAME) ? Session::of_process() : nullptr) {
+        device.recorder = std::make_shared<DeviceRecorder>(device, *session);
+    }
     fill_table(device.recorded, [&](const char* name) { return find_recorded(device, name); });
     return VK_SUCCESS;
 }
@@ -130,13 +155,7 @@ void get_queue2(VkDevice handle, const VkDeviceQueueInfo2* info, VkQueue* queue)
 PFN_vkVoidFunction find_in_device(VkDevice handle, const char* name) noexcept {
     static const Hook own[] = {D4R_HOOK(vkGetDeviceProcAddr, find_in_device), D4R_HOOK(vkDestroyDevice, destroy_device),
                                D4R_HOOK(vkGetDeviceQueue, get_queue), D4R_HOOK(vkGetDeviceQueue2, get_queue2)};
-    const PFN_vkVoidFunction below = find_recorded(device_of(handle), name);
-    for (const std::span<const Hook> hooks : {std::span<const Hook>(own), present_hooks()}) {
-        if (const PFN_vkVoidFunction hook = hook_named(hooks, name); hook != nullptr && below != nullptr) {
-            return hook;
-        }
-    }
-    return below;
+    return hook_over(find_recorded(device_of(handle), name), {own, present_hooks()}, name);
 }
 
 // The loader sends device functions that a program looks up in the instance through each device's own table.

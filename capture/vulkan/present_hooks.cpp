@@ -101,10 +101,6 @@ VkResult present(VkQueue queue, const VkPresentInfoKHR* given) noexcept {
 
 }  // namespace
 
-bool offer_presented(const std::shared_ptr<PresentedCopy>& /*copy*/) noexcept {
-    return false;  // The layer has no recorder yet.
-}
-
 std::span<const Hook> present_hooks() {
     static const Hook hooks[] = {D4R_HOOK(vkCreateSwapchainKHR, create_swapchain),
                                  D4R_HOOK(vkDestroySwapchainKHR, destroy_swapchain),

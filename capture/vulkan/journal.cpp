@@ -1,0 +1,259 @@
+// Turns what the gates have sent into states, and writes each launch with them.
+#include "capture/vulkan/journal.h"
+
+#include <algorithm>
+#include <cfenv>
+#include <csignal>
+#include <utility>
+
+#include "capture/vulkan/device_resource.h"
+
+namespace d4r::capture::vulkan {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A replay keeps them apart, so what the launch writes through one would not show in the other.
+void mark_aliases(WatchedLaunch& watched) {
+    const auto& changed = watched.after.sightings;
+    for (auto first = changed.begin(); first != changed.end(); ++first) {
+        for (auto second = std::next(first); second != changed.end(); ++second) {
+            const LiveResource& one = *first->second.resource;
+            const LiveResource& other = *second->second.resource;
+            if (on_device(one).backing.overlaps(on_device(other).backing)) {
+                watched.mark(text("it changes memory that {} and {} share", describe(one), describe(other)));
+                return;
+            }
+        }
+    }
+}
+
+}  // namespace
+
+std::thread start_quiet_thread(std::function<void()> body) {
+    sigset_t all{};
+    sigset_t previous{};
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    const std::unique_ptr<sigset_t, void (*)(sigset_t*)> restore(
+        &previous, [](sigset_t* mask) { pthread_sigmask(SIG_SETMASK, mask, nullptr); });
+    return std::thread([body = std::move(body)] {
+        std::fesetenv(FE_DFL_ENV);
+        body();
+    });
+}
+
+void Journal::add(std::shared_ptr<WatchedLaunch> launch) {
+    const std::lock_guard lock(mutex_);
+    if (!is_started_) {
+        start_quiet_thread([this] { run(); }).detach();
+        is_started_ = true;
+    }
+    entries_.push_back({.launch = std::move(launch)});
+}
+
+bool Journal::add_step(std::function<void(RunArchive&)> step) {
+    const std::lock_guard lock(mutex_);
+    if (!is_started_ || is_closed_) {
+        return false;
+    }
+    entries_.push_back({.step = std::move(step)});
+    changed_.notify_all();
+    return true;
+}
+
+bool Journal::add(const PendingPresent& present) {
+    return add_step([this, present](RunArchive& archive) {
+        is_finished_ = false;
+        write_presented(archive.writer(), present, settings_.workers);
+    });
+}
+
+// After the index, a release would make the archive incomplete again, so it waits for the next launch.
+void Journal::add_release(ResourceId resource) {
+    add_step([this, resource](RunArchive& /*archive*/) {
+        if (seen_.erase(resource) != 0) {
+            released_.push_back(resource);
+        }
+    });
+}
+
+void Journal::add_finish(bool is_final) {
+    add_step([this, is_final](RunArchive& archive) {
+        if (!std::exchange(is_finished_, true)) {
+            archive.finish();
+            chunks.trim();
+        }
+        is_closed_ = is_final;
+    });
+}
+
+void Journal::notify() {
+    const std::lock_guard lock(mutex_);
+    changed_.notify_all();
+}
+
+bool Journal::is_busy() {
+    const std::lock_guard lock(mutex_);
+    const RunArchive* archive = opened_;
+    return (!entries_.empty() && (!entries_.front().launch || entries_.front().launch->is_done)) ||
+           (archive != nullptr && !archive->states().is_idle());
+}
+
+bool Journal::finish_now() {
+    constexpr auto patience_with_device = 3s;
+    constexpr auto patience_with_disk = 120s;
+    add_finish(false);
+    std::unique_lock lock(mutex_);
+    const std::uint64_t all = entries_written_ + entries_.size();
+    lock.unlock();
+    auto last_change = std::chrono::steady_clock::now();
+    for (std::uint64_t progress = progress_;; std::this_thread::sleep_for(1ms)) {
+        if (const std::lock_guard reading(mutex_); entries_written_ >= all) {
+            return true;
+        }
+        const auto now = std::chrono::steady_clock::now();
+        if (const std::uint64_t latest = progress_; std::exchange(progress, latest) != latest) {
+            last_change = now;
+        } else if (now - last_change > patience_with_disk) {
+            report("the archive could not be finished, because writing has stalled");
+            return true;
+        } else if (now - last_change > patience_with_device && !is_busy()) {
+            return false;
+        }
+    }
+}
+
+void Journal::abandon_launches() {
+    std::unique_lock lock(mutex_);
+    const std::deque<Entry> waiting = entries_;
+    lock.unlock();
+    // The last goes first, so that none builds on what an earlier one would have sent.
+    for (auto entry = waiting.rbegin(); entry != waiting.rend(); ++entry) {
+        if (WatchedLaunch* watched = entry->launch.get()) {
+            const std::lock_guard writing(watched->mutex);
+            if (!watched->is_done) {
+                watched->mark("the program ended before the launch did");
+                watched->is_done = true;
+            }
+        }
+    }
+    add_finish(true);
+    finish_now();
+}
+
+void Journal::run() {
+    std::unique_lock lock(mutex_);
+    while (true) {
+        changed_.wait(lock,
+                      [this] { return !entries_.empty() && (!entries_[0].launch || entries_[0].launch->is_done); });
+        const Entry entry = entries_.front();
+        lock.unlock();
+        try {
+            if (!is_closed_) {
+                entry.launch ? write(*entry.launch) : entry.step(*archive_);
+            }
+        } catch (const std::exception& error) {
+            is_closed_ = true;
+            report(text("recording has stopped, and the archive keeps the launches that are whole: {}", error.what()));
+        }
+        if (entry.launch) {
+            entry.launch->before = entry.launch->after = {};
+        }
+        lock.lock();
+        entries_.pop_front();
+        ++entries_written_;
+        ++progress_;
+    }
+}
+
+void Journal::pass_on(Look& look, std::uint64_t channel, Origin origin) {
+    for (auto& [id, sighting] : look.sightings) {
+        Seen& seen = seen_[id][channel];
+        const Resource& record = sighting.resource->record;
+        if (!seen.track) {
+            if (sighting.chunks.size() != chunk_count(record.size)) {
+                fail("the first look at {} did not cover it", describe(*sighting.resource));
+            }
+            seen = {std::make_shared<Track>(record), sighting.resource};
+            if (record.kind == ResourceKind::module_global) {
+                auto located = std::make_shared<LiveResource>(*sighting.resource);
+                located->record.address = sighting.address;
+                seen.resource = std::move(located);
+            }
+        }
+        // Neighbours are alike, and are packed together.
+        std::sort(sighting.chunks.begin(), sighting.chunks.end(),
+                  [](const SeenChunk& left, const SeenChunk& right) { return left.index < right.index; });
+        archive_->states().update(seen.track, {origin, std::move(sighting.chunks), std::move(sighting.lease)});
+    }
+}
+
+// Fills in the launch's resources, but for their contents, and its objects.
+std::vector<Journal::Seen> Journal::list_resources(WatchedLaunch& watched) {
+    Launch& launch = watched.launch;
+    std::vector<Seen> listed;
+    for (const ReachedResource& reached : watched.reach->resources()) {
+        const Seen& seen = seen_[reached.use.resource][watched.channel];
+        if (!seen.track || watched.refused.contains(reached.use.resource)) {
+            watched.mark(text("{} is missing: it did not fit in --max-reach", describe(*reached.resource)));
+            continue;
+        }
+        launch.resources.push_back(reached.use);
+        listed.push_back(seen);
+        const std::vector<ImageObject>& objects = watched.reach->objects();
+        std::copy_if(objects.begin(), objects.end(), std::back_inserter(launch.objects),
+                     [&](const ImageObject& object) { return object.resource == reached.use.resource; });
+    }
+    for (const std::string& reason : watched.reach->omissions()) {
+        watched.mark(reason);
+    }
+    return listed;
+}
+
+void Journal::write(WatchedLaunch& watched) {
+    if (!archive_) {
+        archive_ = std::make_unique<RunArchive>(settings_);
+        opened_ = archive_.get();
+    }
+    is_finished_ = false;
+    for (const ResourceId resource : std::exchange(released_, {})) {
+        archive_->write_release(resource);
+    }
+    StateWriter& states = archive_->states();
+    const std::optional<Lean>& lean = watched.launch.lean;
+    if (lean) {
+        states.set_lean(*lean);
+    }
+    std::vector<Seen> listed;
+    const auto before = std::make_shared<std::vector<Content>>();
+    // Without the second look, the first is still the state that reproduces a fault.
+    if (watched.before.is_whole) {
+        pass_on(watched.before, watched.channel, Origin::outside);
+        listed = list_resources(watched);
+        states.in_order([&states, listed, before] {
+            for (const Seen& seen : listed) {
+                before->push_back(states.content_of(*seen.track));
+            }
+        });
+    }
+    if (watched.after.is_whole) {
+        mark_aliases(watched);
+        pass_on(watched.after, watched.channel, lean && lean->kept_because.empty() ? Origin::produced : Origin::kept);
+    }
+    states.in_order([&archive = *archive_, launch = std::move(watched.launch), module = watched.module,
+                     device = watched.device, listed = std::move(listed), before]() mutable {
+        archive.describe_device(*device);
+        if (module) {
+            archive.declare(*module);
+        }
+        for (std::size_t index = 0; index < listed.size(); ++index) {
+            archive.declare(*listed[index].resource);
+            launch.resources[index].before = before->at(index);
+            launch.resources[index].after = archive.states().content_of(*listed[index].track);
+        }
+        archive.write(launch);
+    });
+}
+
+}  // namespace d4r::capture::vulkan
