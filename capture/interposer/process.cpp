@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "capture/bridge.h"
+#include "capture/exit_handler.h"
 #include "capture/interposer/real_driver.h"
 
 namespace d4r::capture {
@@ -16,6 +17,7 @@ std::atomic<bool> options_are_wrong = false;
 // A child of vfork shares this memory and runs no fork handler, so it is told apart by its id.
 std::atomic<pid_t> session_process = 0;
 std::atomic<pid_t> exit_handlers_for = 0;
+std::atomic<ExitHandler> layer_exit_handler = nullptr;
 thread_local bool is_inside_hook = false;
 
 Session* session_of_process() noexcept {
@@ -55,7 +57,14 @@ void end_session() noexcept {
     }
 }
 
+void end_layer_session() {
+    if (const ExitHandler handler = layer_exit_handler) {
+        handler();
+    }
+}
+
 [[noreturn]] void exit_without_handlers(int status) {
+    end_layer_session();
     end_session();
     while (true) {
         syscall(SYS_exit_group, status);
@@ -118,6 +127,7 @@ void finish_archive_at_exit() {
 }
 
 void finish_archive_before_exec() noexcept {
+    end_layer_session();
     if (Session* session = session_to_finish()) {
         session->journal.finish();
     }
@@ -132,6 +142,10 @@ void note_gap(const std::string& reason) noexcept {
 }
 
 }  // namespace d4r::capture
+
+extern "C" [[gnu::visibility("default")]] void d4r_capture_vulkan_at_exit(d4r::capture::ExitHandler handler) {
+    d4r::capture::layer_exit_handler = handler;
+}
 
 // Forked workers, Python's among them, leave through these and run no exit handler.
 extern "C" {

@@ -98,7 +98,7 @@ void Collector::run() {
     std::unique_lock lock(mutex_);
     while (true) {
         changed_.wait(lock, [this] { return is_stopping_ || !in_flight_.empty(); });
-        if (is_stopping_ || session_.has_abandoned()) {
+        if (is_stopping_ || session_.journal.has_abandoned()) {
             return;
         }
         const std::vector<std::shared_ptr<Submission>> submissions = in_flight_;

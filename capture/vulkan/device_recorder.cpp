@@ -46,7 +46,7 @@ DeviceRecorder::~DeviceRecorder() {
     }
     // The program may leave without its exit handlers.
     if (!channels_.empty()) {
-        session_.journal.finish_now();
+        session_.journal.finish_now(false);
     }
 }
 
@@ -175,7 +175,8 @@ void DeviceRecorder::describe(const RecordedLaunch& launch, WatchedLaunch& watch
     if (module.has_hidden_state()) {
         watched.mark("its module's variables are missing: Vulkan does not say where those of machine code lie");
     }
-    if (has_unseen_handles_) {
+    const ValueFlow& flow = module.flow_of(watched.launch.kernel);
+    if (has_unseen_handles_ && (flow.loads_handles || !flow.handle_offsets.empty())) {
         watched.mark("its images may be missing: the program puts handles together from separate samplers");
     }
 }

@@ -13,6 +13,23 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr auto patience_with_device = 3s;
+constexpr auto patience_with_disk = 120s;
+
+// Tells for how long a counter has stood still.
+class Stall {
+public:
+    std::chrono::steady_clock::duration length(std::uint64_t counter) {
+        const auto now = std::chrono::steady_clock::now();
+        since_ = std::exchange(last_, counter) != counter ? now : since_;
+        return now - since_;
+    }
+
+private:
+    std::uint64_t last_ = 0;
+    std::chrono::steady_clock::time_point since_ = std::chrono::steady_clock::now();
+};
+
 // A replay keeps them apart, so what the launch writes through one would not show in the other.
 void mark_aliases(WatchedLaunch& watched) {
     const auto& changed = watched.after.sightings;
@@ -45,11 +62,11 @@ std::thread start_quiet_thread(std::function<void()> body) {
 
 void Journal::add(std::shared_ptr<WatchedLaunch> launch) {
     const std::lock_guard lock(mutex_);
+    entries_.push_back({.launch = std::move(launch)});
     if (!is_started_) {
         start_quiet_thread([this] { run(); }).detach();
         is_started_ = true;
     }
-    entries_.push_back({.launch = std::move(launch)});
 }
 
 bool Journal::add_step(std::function<void(RunArchive&)> step) {
@@ -78,14 +95,18 @@ void Journal::add_release(ResourceId resource) {
     });
 }
 
-void Journal::add_finish(bool is_final) {
-    add_step([this, is_final](RunArchive& archive) {
+Journal::Entry Journal::finishing(bool is_final) {
+    return {.step = [this, is_final](RunArchive& archive) {
         if (!std::exchange(is_finished_, true)) {
             archive.finish();
             chunks.trim();
         }
-        is_closed_ = is_final;
-    });
+        is_closed_ = is_final || has_abandoned_;
+    }};
+}
+
+void Journal::add_finish(bool is_final) {
+    add_step(finishing(is_final).step);
 }
 
 void Journal::notify() {
@@ -96,74 +117,77 @@ void Journal::notify() {
 bool Journal::is_busy() {
     const std::lock_guard lock(mutex_);
     const RunArchive* archive = opened_;
-    return (!entries_.empty() && (!entries_.front().launch || entries_.front().launch->is_done)) ||
-           (archive != nullptr && !archive->states().is_idle());
+    return (!entries_.empty() && entries_.front().is_ready()) || (archive != nullptr && !archive->states().is_idle());
 }
 
-bool Journal::finish_now() {
-    constexpr auto patience_with_device = 3s;
-    constexpr auto patience_with_disk = 120s;
-    add_finish(false);
-    std::unique_lock lock(mutex_);
-    const std::uint64_t all = entries_written_ + entries_.size();
-    lock.unlock();
-    auto last_change = std::chrono::steady_clock::now();
-    for (std::uint64_t progress = progress_;; std::this_thread::sleep_for(1ms)) {
-        if (const std::lock_guard reading(mutex_); entries_written_ >= all) {
-            return true;
-        }
-        const auto now = std::chrono::steady_clock::now();
-        if (const std::uint64_t latest = progress_; std::exchange(progress, latest) != latest) {
-            last_change = now;
-        } else if (now - last_change > patience_with_disk) {
+void Journal::finish_now(bool is_process_ending) {
+    if (is_process_ending) {
+        is_process_ending_ = true;
+    }
+    const std::uint64_t asked = ++finishes_asked_;
+    for (Stall stall; is_started_ && finishes_done_ < asked; std::this_thread::sleep_for(1ms)) {
+        if (stall.length(progress_) > patience_with_disk) {
             report("the archive could not be finished, because writing has stalled");
-            return true;
-        } else if (now - last_change > patience_with_device && !is_busy()) {
-            return false;
+            return;
         }
     }
 }
 
-void Journal::abandon_launches() {
-    std::unique_lock lock(mutex_);
-    const std::deque<Entry> waiting = entries_;
-    lock.unlock();
+void Journal::abandon_launches(const std::deque<Entry>& waiting) {
+    has_abandoned_ = true;
     // The last goes first, so that none builds on what an earlier one would have sent.
     for (auto entry = waiting.rbegin(); entry != waiting.rend(); ++entry) {
         if (WatchedLaunch* watched = entry->launch.get()) {
-            const std::lock_guard writing(watched->mutex);
+            const std::lock_guard lock(watched->mutex);
             if (!watched->is_done) {
                 watched->mark("the program ended before the launch did");
                 watched->is_done = true;
             }
         }
     }
-    add_finish(true);
-    finish_now();
 }
 
 void Journal::run() {
+    std::uint64_t finishes_queued = 0;
+    Stall stall;
     std::unique_lock lock(mutex_);
     while (true) {
-        changed_.wait(lock,
-                      [this] { return !entries_.empty() && (!entries_[0].launch || entries_[0].launch->is_done); });
-        const Entry entry = entries_.front();
-        lock.unlock();
-        try {
-            if (!is_closed_) {
-                entry.launch ? write(*entry.launch) : entry.step(*archive_);
-            }
-        } catch (const std::exception& error) {
-            is_closed_ = true;
-            report(text("recording has stopped, and the archive keeps the launches that are whole: {}", error.what()));
+        if (const std::uint64_t asked = finishes_asked_; std::exchange(finishes_queued, asked) != asked) {
+            entries_.emplace_back(finishing(false)).finish_number = asked;
+            stall = {};
         }
-        if (entry.launch) {
-            entry.launch->before = entry.launch->after = {};
+        if (!entries_.empty() && entries_.front().is_ready()) {
+            const Entry& entry = entries_.front();
+            lock.unlock();
+            write(entry);
+            lock.lock();
+            finishes_done_ = std::max<std::uint64_t>(finishes_done_, entry.finish_number);
+            entries_.pop_front();
+            ++progress_;
+        } else if (finishes_done_ == finishes_queued || stall.length(progress_) < patience_with_device) {
+            changed_.wait_for(lock, 20ms);  // finish_now() cannot signal.
+        } else if (is_process_ending_) {
+            const std::deque<Entry> waiting = entries_;
+            lock.unlock();
+            abandon_launches(waiting);
+            lock.lock();
+        } else {
+            finishes_done_ = finishes_queued;
         }
-        lock.lock();
-        entries_.pop_front();
-        ++entries_written_;
-        ++progress_;
+    }
+}
+
+void Journal::write(const Entry& entry) {
+    try {
+        if (!is_closed_) {
+            entry.launch ? write(*entry.launch) : entry.step(*archive_);
+        }
+    } catch (const std::exception& error) {
+        is_closed_ = true;
+        report(text("recording has stopped, and the archive keeps the launches that are whole: {}", error.what()));
+    }
+    if (entry.launch) {
+        entry.launch->before = entry.launch->after = {};
     }
 }
 

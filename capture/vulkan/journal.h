@@ -26,11 +26,9 @@ public:
     void add_release(ResourceId resource);
     // Has the index written after what has been added. Unless that is final, more may follow.
     void add_finish(bool is_final);
-    // Finishes the archive before it returns. Says false if it cannot, because a device has stopped working on a
-    // launch.
-    bool finish_now();
-    // Marks the launches that are not done, and ends the archive with them.
-    void abandon_launches();
+    // Finishes the archive before it returns, unless a device has stopped working on a launch. At the end of the
+    // process, it then marks the launches that are not done. It takes no lock, since a signal handler may be exiting.
+    void finish_now(bool is_process_ending);
 
     // For when a launch has become done, or a gate has been heard from.
     void notify();
@@ -38,6 +36,8 @@ public:
 
     // Whether writing has failed, or has got to the end of the selection.
     bool is_closed() const { return is_closed_; }
+    // Whether the process is ending with launches held, so that the driver may be gone at any moment.
+    bool has_abandoned() const { return has_abandoned_; }
     // Whether it can free memory without the device.
     bool is_busy();
 
@@ -45,6 +45,9 @@ private:
     struct Entry {
         std::shared_ptr<WatchedLaunch> launch;
         std::function<void(RunArchive&)> step;
+        std::uint64_t finish_number = 0;  // of the call of finish_now() that waits for this
+
+        bool is_ready() const { return !launch || launch->is_done; }
     };
     // A resource as one channel's gates have seen it.
     struct Seen {
@@ -54,7 +57,10 @@ private:
 
     // The step runs after all that came before it. Says false if there is no archive for it.
     bool add_step(std::function<void(RunArchive&)> step);
+    Entry finishing(bool is_final);
     void run();
+    void write(const Entry& entry);
+    void abandon_launches(const std::deque<Entry>& waiting);
     void write(WatchedLaunch& watched);
     void pass_on(Look& look, std::uint64_t channel, Origin origin);
     std::vector<Seen> list_resources(WatchedLaunch& watched);
@@ -63,8 +69,11 @@ private:
     std::mutex mutex_;
     std::condition_variable changed_;
     std::deque<Entry> entries_;  // the front stays until it has been written
-    std::uint64_t entries_written_ = 0;
-    bool is_started_ = false;
+    std::atomic<bool> is_started_ = false;
+    std::atomic<bool> is_process_ending_ = false;
+    std::atomic<bool> has_abandoned_ = false;
+    std::atomic<std::uint64_t> finishes_asked_ = 0;
+    std::atomic<std::uint64_t> finishes_done_ = 0;
     std::atomic<bool> is_closed_ = false;
     std::atomic<std::uint64_t> progress_ = 0;
     std::atomic<const RunArchive*> opened_ = nullptr;

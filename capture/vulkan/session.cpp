@@ -1,11 +1,13 @@
 // Counts launches when they are submitted, and foresees, when they are recorded, whether they will be selected.
 #include "capture/vulkan/session.h"
 
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <utility>
 
+#include "capture/exit_handler.h"
 #include "capture/frames/frame_marks.h"
 #include "capture/vulkan/present_keeper.h"
 #include "capture/writing/timings.h"
@@ -79,11 +81,7 @@ std::vector<std::shared_ptr<WatchedLaunch>> Session::count(const RecordedLaunche
     std::vector<std::shared_ptr<WatchedLaunch>> watched;
     const std::lock_guard lock(mutex_);
     if (submissions_++ == 0) {
-        // Registered after the driver's own handlers, it runs before them. A forked child has no threads to wait for.
-        static const pid_t process = getpid();
-        const auto at_exit = [] { getpid() == process ? of_process()->end_process() : void(); };
-        std::atexit(at_exit);
-        std::at_quick_exit(at_exit);
+        finish_at_exit();
     }
     for (std::size_t index = 0; index < launches.size() && !is_over(); ++index) {
         RecordedLaunch& launch = *launches[index];
@@ -143,8 +141,23 @@ void Session::wait_for_room() {
     }
 }
 
+// Registered after the driver's own handlers, this runs before them. A forked child has no threads to wait for.
+void Session::finish_at_exit() {
+    static const pid_t process = getpid();
+    const ExitHandler handler = [] {
+        if (getpid() == process) {
+            of_process()->end_process();
+        }
+    };
+    std::atexit(handler);
+    std::at_quick_exit(handler);
+    if (void* setter = dlsym(RTLD_DEFAULT, exit_handler_setter_name)) {
+        reinterpret_cast<void (*)(ExitHandler)>(setter)(handler);
+    }
+}
+
 void Session::end_process() {
-    if (const std::unique_lock lock(mutex_, std::try_to_lock); lock) {
+    if (const std::unique_lock lock(mutex_, std::try_to_lock); lock && !has_ended_) {
         if (const std::string doubt = counter_.doubt(); !doubt.empty()) {
             report(doubt);
         }
@@ -154,9 +167,8 @@ void Session::end_process() {
 }
 
 void Session::finish_if_ended() {
-    if (has_ended_ && !journal.finish_now()) {
-        has_abandoned_ = true;
-        journal.abandon_launches();
+    if (has_ended_) {
+        journal.finish_now(true);
     }
 }
 

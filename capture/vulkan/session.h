@@ -21,8 +21,6 @@ public:
 
     // Whether nothing more will be recorded.
     bool is_over() const { return is_past_selection_ || journal.is_closed(); }
-    // Whether the process is ending with launches held, so that the driver may be gone at any moment.
-    bool has_abandoned() const { return has_abandoned_; }
 
     // Numbers the resource.
     ResourcePointer admit(DeviceResource resource);
@@ -50,6 +48,7 @@ private:
     void note_submission(RecordedLaunch& launch);
     std::shared_ptr<WatchedLaunch> watch(const RecordedLaunch& recorded, VkQueue queue,
                                          const std::shared_ptr<const Provenance>& device);
+    static void finish_at_exit();
     void end_process();
 
     std::atomic<std::uint64_t> last_resource_ = 0;
@@ -60,7 +59,6 @@ private:
     std::atomic<std::uint64_t> unexpected_launches_ = 0;  // among those
     std::atomic<bool> is_past_selection_ = false;
     std::atomic<bool> has_ended_ = false;
-    std::atomic<bool> has_abandoned_ = false;
 
     std::mutex mutex_;
     LaunchCounter counter_{settings};

@@ -83,6 +83,7 @@ TEST(Interposer, OtherLookupsAnswerAsTheyDoWithoutIt) {
 TEST(Interposer, ExportsTheDriversSymbolsAndNeedsOnlyTheCLibrary) {
     std::set<std::string> expected{"InitializeInjectionNvtx2",
                                    "d4r_capture_present",
+                                   "d4r_capture_vulkan_at_exit",
                                    "d4r_capture_vulkan_present",
                                    "dlsym",
                                    "_exit",
