@@ -52,6 +52,14 @@ std::string lower_case(std::string_view word) {
     return lower;
 }
 
+std::string replaced(std::string pattern, std::string_view mark, std::string_view value) {
+    for (std::size_t place = 0; !mark.empty() && (place = pattern.find(mark, place)) != std::string::npos;) {
+        pattern.replace(place, mark.size(), value);
+        place += value.size();
+    }
+    return pattern;
+}
+
 std::vector<std::string> split_list(std::string_view list, std::string_view separators) {
     std::vector<std::string> items;
     for (std::size_t start = 0; start <= list.size();) {

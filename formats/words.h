@@ -10,6 +10,8 @@ namespace d4r::words {
 
 std::string lower_case(std::string_view word);
 std::string trimmed(std::string_view word);
+// With `value` in place of each `mark`. An empty mark is found nowhere.
+std::string replaced(std::string pattern, std::string_view mark, std::string_view value);
 // Trimmed, and without the empty ones.
 std::vector<std::string> split_list(std::string_view list, std::string_view separators);
 // Decimal, or hexadecimal after 0x. Throws Error.

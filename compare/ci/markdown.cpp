@@ -3,6 +3,7 @@
 
 #include "compare/ci/outline.h"
 #include "formats/names.h"
+#include "formats/words.h"
 
 namespace d4r::compare {
 namespace {
@@ -38,11 +39,8 @@ std::string code_span(std::string_view words) {
 }
 
 // A bar ends a cell even within code, and renderers disagree on how to escape it after a backslash.
-std::string code_cell(std::string words) {
-    for (std::size_t at = words.find('|'); at != std::string::npos; at = words.find('|', at)) {
-        words.replace(at, 1, "\u00a6");
-    }
-    return code_span(words);
+std::string code_cell(std::string code) {
+    return code_span(words::replaced(std::move(code), "|", "\u00a6"));
 }
 
 std::string code_block(const std::vector<std::string>& lines) {

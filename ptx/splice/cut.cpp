@@ -189,7 +189,37 @@ bool supplies(const Instruction& instruction, std::set<RegisterIndex>& needed) {
     return is_needed;
 }
 
+// Whether it is a `move` (st or ld) of one of a call's parameters.
+bool moves_parameter(const Instruction& instruction, Opcode move, std::span<const Operand> parameters) {
+    bool names_one = false;
+    for_each_variable(instruction.operands, [&](VariableIndex named) {
+        for_each_variable(parameters, [&](VariableIndex parameter) { names_one = names_one || named == parameter; });
+    });
+    return instruction.opcode == move && names_one;
+}
+
 }  // namespace
+
+std::uint32_t outside_calls(const Function& kernel, std::uint32_t place) {
+    const std::vector<Instruction>& code = kernel.instructions;
+    for (std::uint32_t call = 0; call < code.size(); ++call) {
+        if (code[call].opcode != Opcode::call) {
+            continue;
+        }
+        std::uint32_t begin = call;
+        while (begin > 0 && moves_parameter(code[begin - 1], Opcode::st, code[call].operands[2].elements)) {
+            --begin;
+        }
+        std::uint32_t end = call + 1;
+        while (end < code.size() && moves_parameter(code[end], Opcode::ld, code[call].operands[0].elements)) {
+            ++end;
+        }
+        if (place > begin && place < end) {
+            return place <= call ? begin : end;
+        }
+    }
+    return place;
+}
 
 Cut cut_tail(const Module& module, const Function& kernel, std::uint32_t entry) {
     Cut cut{.entry = entry};

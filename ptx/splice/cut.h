@@ -24,6 +24,10 @@ struct Cut {
     std::vector<Crossing> outputs;         // by last write
 };
 
+// The nearest place that does not part a call from the stores of its arguments or the loads of its results: before the
+// stores if `place` is before the call, and else after the loads. A place is the instruction that follows it.
+std::uint32_t outside_calls(const Function& kernel, std::uint32_t place);
+
 // All that a thread could do from this instruction on. Code that threads also reach round it stays in the kernel.
 // Throws Error if threads would have to work together there.
 Cut cut_tail(const Module& module, const Function& kernel, std::uint32_t entry);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "formats/words.h"
 #include "ptx/register_list.h"
 #include "ptx/splice/rounding.h"
 #include "ptx/splice/slot_dump.h"
@@ -11,13 +12,6 @@
 
 namespace d4r::ptx::splice {
 namespace {
-
-std::string with_replaced(std::string pattern, std::string_view mark, std::string_view value) {
-    for (std::size_t place = 0; (place = pattern.find(mark, place)) != std::string::npos; place += value.size()) {
-        pattern.replace(place, mark.size(), value);
-    }
-    return pattern;
-}
 
 bool is_fp8(Type type) {
     return type == Type::e4m3x2 || type == Type::e5m2x2;
@@ -86,7 +80,7 @@ private:
     }
 
     std::string callee_name(const Step& step) const {
-        return with_replaced(step.callee, "{kernel}", module_.functions[kernel_.kernel()].name);
+        return words::replaced(step.callee, "{kernel}", module_.functions[kernel_.kernel()].name);
     }
 
     void find_dump(const Step& step, const DumpStep& action) {
@@ -149,13 +143,17 @@ private:
     Cut find_cut(const CutStep& action, InstructionRange& range) const {
         range.end = static_cast<std::uint32_t>(written_.instructions.size());
         if (action.extent == CutStep::Extent::range) {
-            range = find_range(module_, written_, action.where);
+            const InstructionRange named = find_range(module_, written_, action.where);
+            range = {outside_calls(written_, named.begin), outside_calls(written_, named.end)};
+            if (range.begin == range.end) {
+                fail("the cut runs through a call, and holds only its arguments or its results; take in the call");
+            }
             const InstructionRange as_run{boundary({range.begin}), boundary({range.end})};
             return cut_range(module_, with_dumps_read(as_run.begin, as_run.end), as_run);
         }
         if (action.extent == CutStep::Extent::tail) {
             const Place place = find_place(module_, written_, action.where);
-            range.begin = place.instruction + (place.after ? 1 : 0);
+            range.begin = outside_calls(written_, place.instruction + (place.after ? 1 : 0));
         }
         if (range.begin >= range.end) {
             fail("no instruction is left to replace");
@@ -255,9 +253,9 @@ private:
                 insertions_.instead[index] = sum_in_default_rounding(printer_, instruction);
             } else {
                 const std::string form =
-                    with_replaced(with_replaced(std::string(instruction.mnemonic), ".", "_"), "::", "_");
+                    words::replaced(words::replaced(std::string(instruction.mnemonic), ".", "_"), "::", "_");
                 CallSite site = call_for_instruction(module_, function_, printer_, instruction,
-                                                     with_replaced(callee_name(step), "{form}", form));
+                                                     words::replaced(callee_name(step), "{form}", form));
                 insertions_.instead[index] = std::move(site.code);
                 outcome_.callees.push_back(std::move(site.callee));
             }

@@ -65,9 +65,10 @@ void try_translation(const KernelCensus& census) {
             request.pointers.push_back(offset);
             continue;
         }
+        // Texels of four bytes are the only ones that take raw stores of every size.
         request.images.push_back({offset,
                                   {.kind = role == "texture" ? ObjectKind::texture : ObjectKind::surface,
-                                   .shape = {.texel = {ChannelFormat::float32, 4}, .width = 1, .height = 1}}});
+                                   .shape = {.texel = {ChannelFormat::float32, 1}, .width = 1, .height = 1}}});
     }
     translate::translate(*census.module, request);
 }

@@ -208,11 +208,7 @@ Node with_presets(Node base, const Node& node, const Node& presets, int depth = 
 }  // namespace
 
 std::string with_kernel(std::string pattern, const std::string& kernel) {
-    constexpr std::string_view mark = "{kernel}";
-    for (std::size_t place = 0; (place = pattern.find(mark, place)) != std::string::npos; place += kernel.size()) {
-        pattern.replace(place, mark.size(), kernel);
-    }
-    return pattern;
+    return words::replaced(std::move(pattern), "{kernel}", kernel);
 }
 
 std::filesystem::path Entry::locate(const std::string& given, const std::string& kernel) const {

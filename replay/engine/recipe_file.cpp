@@ -68,9 +68,7 @@ std::vector<splice::Expectation> read_expectations(const Node& owner, const Keys
 std::string read_callee(const Node& node, bool takes_form) {
     Node name = node;
     name.key = with_kernel(node.string(), "kernel");
-    for (std::size_t place = 0; takes_form && (place = name.key.find("{form}")) != std::string::npos;) {
-        name.key.replace(place, std::string_view("{form}").size(), "form");
-    }
+    name.key = words::replaced(name.key, takes_form ? "{form}" : "", "form");
     check_identifier(name);
     return node.spelling;
 }

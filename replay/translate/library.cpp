@@ -10,6 +10,7 @@ namespace d4r::translate {
 namespace {
 
 constexpr std::pair<std::string_view, std::string_view> library_files[] = {
+#include "formats/words.h"
 #include "replay/translate/library.inc"
 };
 
@@ -57,12 +58,7 @@ void Library::add_file(std::string_view file, std::string_view placeholder, std:
     if (found == std::end(library_files)) {
         fail("the translator's library has no {}.glsl", file);
     }
-    std::string source(found->second);
-    for (std::size_t at = 0; !placeholder.empty() && (at = source.find(placeholder, at)) != std::string::npos;) {
-        source.replace(at, placeholder.size(), name);
-        at += name.size();
-    }
-    add(source);
+    add(words::replaced(std::string(found->second), placeholder, name));
 }
 
 void Library::add(std::string_view source) {

@@ -133,9 +133,9 @@ uint f16x2_from_e5m2x2(uint a) {
     return canonical_half(a << 8, 0x7c00u) | canonical_half(a & 0xff00u, 0x7c00u) << 16;
 }
 
-// The same for the two bytes in a half of a word, but for NaNs. The sum carries each sign one place further.
+// The same for the two bytes in a half of a word, but for NaNs.
 uint e4m3x2_over_256(const uint word, const uint which) {
-    const u8vec4 bytes = unpack8(word);
-    const u8vec2 pair = which == 0u ? bytes.xy : bytes.zw;
-    return pack32(u8vec4(pair.x, 0, pair.y, 0)) * 128u + 0x40004000u & 0xbf80bf80u;
+    const u8vec4 high = unpack8((word >> 1 & 0x3f3f3f3fu) | (word & 0x80808080u));
+    const u8vec4 low = unpack8(word << 7 & 0x80808080u);
+    return pack32(which == 0u ? u8vec4(low.x, high.x, low.y, high.y) : u8vec4(low.z, high.z, low.w, high.w));
 }

@@ -12,16 +12,16 @@ uint e4m3x2_of(const f16vec2 magnitudes, const uint signs) {
 uint e4m3x2_from_f16x2(const uint a) {
     const f16vec2 bounded = min(abs(unpackFloat2x16(a)), 448.0hf);
     const f16vec2 scale = max(bounded, 0.0234375hf);
-    precise f16vec2 rest = fma(scale, f16vec2(128.0hf), -bounded);
-    precise f16vec2 rounded = fma(scale, f16vec2(128.0hf), -rest);
+    precise f16vec2 rest = fma(scale, f16vec2(-128.0hf), bounded);
+    precise f16vec2 rounded = fma(scale, f16vec2(128.0hf), rest);
     return e4m3x2_of(rounded, a);
 }
 
 uint e4m3x2_from_f32(const uint high, const uint low) {
     const vec2 magnitudes = abs(uintBitsToFloat(uvec2(low, high)));
     const vec2 scale = max(magnitudes, 0.0234375);
-    precise vec2 rest = fma(scale, vec2(1048576.0), -magnitudes);
-    precise vec2 rounded = fma(scale, vec2(1048576.0), -rest);
+    precise vec2 rest = fma(scale, vec2(-1048576.0), magnitudes);
+    precise vec2 rounded = fma(scale, vec2(1048576.0), rest);
     return e4m3x2_of(min(f16vec2(rounded), 448.0hf), join_halves(high_half(low), high_half(high)));
 }
 

@@ -119,8 +119,10 @@ Outcome run_on_backend(replay::Backend& backend, const Case& test_case) {
     try {
         outcome.outputs = outputs_on(backend, test_case, plan);
     } catch (const Error& error) {
-        // Only what the translator turns down by name counts as refused.
-        if (std::string_view(error.what()).find("is not supported on vulkan") != std::string_view::npos) {
+        // Only what the translator turns down by name counts as refused, and an image that the device cannot hold.
+        const std::string_view reason = error.what();
+        if (reason.find("is not supported on vulkan") != std::string_view::npos ||
+            reason.find("the largest such image") != std::string_view::npos) {
             clean_up();
             throw;
         }

@@ -25,7 +25,7 @@ protected:
     PtxCommand() { create_directories(folder); }
 
     std::string path(const std::string& name) const { return folder / name; }
-    std::string contents(const std::string& name) const { return replay::read_text_file(path(name)); }
+    std::string contents(const std::string& name) const { return read_text_file(path(name)); }
     void write(const std::string& name, std::string_view characters) const {
         write_file(path(name), bytes_of(characters));
     }

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "formats/text_files.h"
+#include "formats/words.h"
 #include "replay/engine/recipe_file.h"
 #include "tests/ptx/splice/fixture.h"
 
@@ -32,13 +33,6 @@ again:
 }
 )";
 
-std::string with_all_replaced(std::string source, std::string_view old, std::string_view fresh) {
-    for (std::size_t place = 0; (place = source.find(old, place)) != std::string::npos; place += fresh.size()) {
-        source.replace(place, old.size(), fresh);
-    }
-    return source;
-}
-
 class SmallSplice : public PtxCommand {
 protected:
     SmallSplice() { write("small.ptx", small_kernel); }
@@ -53,6 +47,19 @@ protected:
         EXPECT_FALSE(std::filesystem::exists(path("spliced.ptx")));
     }
 };
+
+TEST_F(SmallSplice, ACallGoesWithItsArgumentsAndResults) {
+    std::string source = words::replaced(std::string(small_kernel), "sqrt.rn.f32 %f2, %f1;",
+                                         "{ .param .b32 in; .param .b32 out; st.param.f32 [in], %f1;\n"
+                                         "call (out), root, (in);\nld.param.f32 %f2, [out]; }");
+    write("small.ptx",
+          words::replaced(source, ".visible", ".extern .func (.param .b32 out) root(.param .b32 in); .visible"));
+    EXPECT_THAT(with_steps(R"({"replace": "call 1", "call": "work"})").output,
+                HasSubstr("lines 11 to 13 of small became a call to work with 1 input and 1 result"));
+    EXPECT_THAT(with_steps(R"({"tail": "before call 1", "call": "work"})").output, HasSubstr("lines 11 to 22"));
+    EXPECT_THAT(with_steps(R"({"tail": "after call 1", "call": "work"})").output, HasSubstr("lines 14 to 22"));
+    EXPECT_THAT(with_steps(R"({"replace": "st.param 1", "call": "work"})").output, HasSubstr("take in the call"));
+}
 
 TEST_F(SmallSplice, PassesWhatIsLiveAndKeepsWhatLaterCodeDependsOn) {
     const ProcessResult result =
@@ -77,7 +84,7 @@ TEST_F(SmallSplice, AVariantWithOtherRegisterNumbersGetsTheSameSignature) {
         return spliced.substr(0, spliced.find(".entry"));
     };
     const std::string first = signature();
-    write("small.ptx", with_all_replaced(with_all_replaced(std::string(small_kernel), "%f1", "%f8"), "%rd3", "%rd0"));
+    write("small.ptx", words::replaced(words::replaced(std::string(small_kernel), "%f1", "%f8"), "%rd3", "%rd0"));
     EXPECT_EQ(signature(), first);
     EXPECT_THAT(contents("spliced.ptx"), testing::ContainsRegex("%f3;\n[^\n]*%f8;\n[^\n]*%rd0;\n\tcall rest"));
 }
@@ -148,7 +155,7 @@ TEST_F(SmallSplice, LinksPtxAndChecksItsSignature) {
     .loc 1 3 0
     ld.param.f32 %f0, [x]; ld.global.f32 %f1, [small]; mul.f32 %f0, %f0, %f1; st.param.f32 [result], %f0; ret;
 })";
-    write("wrong.ptx", with_all_replaced(callee, ".param .b64 arguments, ", ""));
+    write("wrong.ptx", words::replaced(callee, ".param .b64 arguments, ", ""));
     const std::string step = R"({"replace": "sqrt 1", "call": "root"})";
     expect_refused(with_steps(step, {"--link", path("wrong.ptx")}), "root takes 1 parameter, and the kernel passes 2");
     write("root.PTX", callee);
@@ -174,8 +181,8 @@ TEST_F(SmallSplice, NeverOverwritesAnInput) {
 
 TEST(RecipeSchema, HasTheKeysThatTheReaderHas) {
     using replay::engine::Node;
-    const Node schema = replay::engine::parse_document(replay::read_text_file(source_path("docs/recipe.schema.json")));
-    const std::string manual = replay::read_text_file(source_path("docs/splice.md"));
+    const Node schema = replay::engine::parse_document(read_text_file(source_path("docs/recipe.schema.json")));
+    const std::string manual = read_text_file(source_path("docs/splice.md"));
     for (const auto& [object, keys] : replay::engine::recipe_keys()) {
         std::set<std::string_view> in_schema;
         for (const Node& key :

@@ -71,8 +71,7 @@ TEST_F(PtxTools, ExtractReadsArchivesAndProgramsAndSaysWhenThereIsNothing) {
     ASSERT_THAT(
         run("d4r-ptx", {"extract", build_path("bin/d4r-example"), "--kernel", "^adapt$", "-o", path("program")}),
         EndsWithStatus(0));
-    EXPECT_EQ(contents("program/adapt.sm_89.ptx"),
-              replay::read_text_file(source_path("examples/kernels/exposure.ptx")));
+    EXPECT_EQ(contents("program/adapt.sm_89.ptx"), read_text_file(source_path("examples/kernels/exposure.ptx")));
     const ProcessResult triton =
         run("d4r-ptx", {"extract", source_path("tests/hardware/recordings/triton.d4r"), "-o", path("triton")});
     EXPECT_THAT(triton, EndsWithStatus(0));
@@ -121,6 +120,19 @@ TEST_F(PtxTools, StatsOfAnArchiveCountsWhatRuns) {
     EXPECT_EQ(kernel.at("executed").at("classes").at("matrix").at("warps").spelling, text("{}", 4 * 16 * 9));
     EXPECT_EQ(kernel.at("executed").at("classes").at("surface").at("threads").spelling, text("{}", 2 * 128 * 72));
     EXPECT_TRUE(kernel.at("backends").at("vulkan").at("runs").boolean());
+}
+
+TEST_F(PtxTools, StatsTakesASurfaceToSuitItsStores) {
+    write("raw.ptx", R"(.version 8.0
+.target sm_89
+.address_size 64
+.visible .entry raw(.param .u64 image) {
+    .reg .b64 %image; .reg .b32 %r; .reg .b16 %h;
+    ld.param.u64 %image, [image]; mov.b32 %r, 0; mov.b16 %h, 0;
+    sust.b.2d.v4.b8.trap [%image, {%r, %r}], {%h, %h, %h, %h};
+    sust.b.2d.v4.b16.zero [%image, {%r, %r}], {%h, %h, %h, %h};
+})");
+    EXPECT_THAT(run("d4r-ptx", {"stats", path("raw.ptx")}).output, HasSubstr("vulkan: yes"));
 }
 
 TEST_F(PtxTools, StatsNamesWhatABackEndRefuses) {
