@@ -57,9 +57,30 @@ struct ArchiveReader::State {
         return *offset;
     }
 
+    // Their offsets by frame, with 0 for one that cannot be read. The index has no key for them, because release 0.1.0
+    // verifies that records which it does not know have none.
+    const std::multimap<std::uint64_t, std::uint64_t>& presented_images() {
+        const std::lock_guard lock(presented_mutex);
+        if (!presented) {
+            std::multimap<std::uint64_t, std::uint64_t> offsets;
+            for (const IndexEntry& entry : index.find(RecordType::presented_image)) {
+                try {
+                    offsets.emplace(read<PresentedImage>(RecordType::presented_image, entry.offset).frame,
+                                    entry.offset);
+                } catch (const Error&) {
+                    offsets.emplace(0, entry.offset);
+                }
+            }
+            presented = std::move(offsets);
+        }
+        return *presented;
+    }
+
     archive::RecordFile file;
     archive::Index index;
     archive::CodecPool codecs;
+    std::mutex presented_mutex;
+    std::optional<std::multimap<std::uint64_t, std::uint64_t>> presented;
     std::mutex dumps_mutex;
     std::optional<std::multimap<std::uint64_t, Content>> dumps;  // by launch; read when first asked for
 };
@@ -169,20 +190,25 @@ std::vector<StageDump> ArchiveReader::stage_dumps(std::uint64_t launch) const {
 
 std::vector<std::uint64_t> ArchiveReader::presented_frames() const {
     std::vector<std::uint64_t> frames;
-    for (const IndexEntry& entry : state_->index.find(RecordType::presented_image)) {
-        frames.push_back(entry.major);
+    for (const auto& [frame, offset] : state_->presented_images()) {
+        if (frame != 0) {
+            frames.push_back(frame);
+        }
     }
     return frames;
 }
 
 std::optional<PresentedImage> ArchiveReader::presented_image(std::uint64_t frame) const {
-    const std::vector<IndexEntry> entries = state_->index.find(RecordType::presented_image, frame, frame);
-    if (entries.empty()) {
+    const auto [first, end] = state_->presented_images().equal_range(frame);
+    if (first == end) {
         return std::nullopt;
     }
-    const auto image = state_->read<PresentedImage>(RecordType::presented_image, entries.front().offset);
-    if (entries.size() != 1 || image.frame != frame) {
-        fail("frame {} has more than one presented image, or the index is wrong about it", frame);
+    const auto image = state_->read<PresentedImage>(RecordType::presented_image, first->second);
+    if (frame == 0) {
+        fail("a presented image has no frame");
+    }
+    if (std::next(first) != end) {
+        fail("frame {} has more than one presented image", frame);
     }
     const ImageShape& shape = image.shape;
     if (shape != ImageShape{shape.texel, shape.width, shape.height} || shape.width == 0 || shape.height == 0 ||

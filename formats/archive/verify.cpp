@@ -159,6 +159,7 @@ private:
         for (const ModuleId id : reader_.modules()) {
             attempt(text("module {}: ", raw(id)), [this, id] { check_module(id); });
         }
+        attempt("", [this] { reader_.presented_image(0); });  // throws for one that cannot be read
         for (const std::uint64_t frame : reader_.presented_frames()) {
             attempt(text("the presented image of frame {}: ", frame),
                     [this, frame] { check_content(reader_.presented_image(frame).value_or(PresentedImage{}).texels); });

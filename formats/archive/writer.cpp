@@ -215,7 +215,7 @@ void ArchiveWriter::write(const StageDump& dump) {
 }
 
 void ArchiveWriter::write(const PresentedImage& image) {
-    state_->write(RecordType::presented_image, archive::encode_record(image), image.frame);
+    state_->write(RecordType::presented_image, archive::encode_record(image));
 }
 
 void ArchiveWriter::write_gap(std::string_view reason) {

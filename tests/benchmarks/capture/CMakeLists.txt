@@ -11,3 +11,5 @@ add_executable(d4r_capture_benchmark EXCLUDE_FROM_ALL changed_size.cpp main.cpp 
 target_link_libraries(d4r_capture_benchmark PRIVATE d4r_command_line d4r_example_scene d4r_example_upscaler)
 set_target_properties(d4r_capture_benchmark PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
 add_dependencies(d4r_capture_benchmark d4r_dumping_driver d4r-capture)
+
+add_subdirectory(vulkan)

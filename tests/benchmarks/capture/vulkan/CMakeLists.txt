@@ -1,0 +1,4 @@
+add_executable(d4r_vulkan_capture_benchmark EXCLUDE_FROM_ALL main.cpp players.cpp)
+target_link_libraries(d4r_vulkan_capture_benchmark PRIVATE d4r_command_line d4r_example_vulkan)
+set_target_properties(d4r_vulkan_capture_benchmark PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
+add_dependencies(d4r_vulkan_capture_benchmark d4r-capture d4r_vulkan_layer)
