@@ -208,10 +208,10 @@ void Command::choice(const std::string& names, const std::vector<std::string>& c
         list += (list.empty() ? "" : "|") + choice;
     }
     const auto take = [names, choices, list, &value](const std::string& word) {
-        if (std::find(choices.begin(), choices.end(), word) == choices.end()) {
+        value = words::lower_case(word);
+        if (std::find(choices.begin(), choices.end(), value) == choices.end()) {
             fail("{} '{}': expected one of {}", names, word, list);
         }
-        value = word;
     };
     option(names, list, take, value.empty() ? help : text("{} (default: {})", help, value));
 }

@@ -2,6 +2,7 @@
 #include "viewer/differences.h"
 
 #include <functional>
+#include "formats/output/hex.h"
 
 namespace d4r::viewer {
 namespace {
@@ -27,15 +28,6 @@ private:
     ByteView left_;
     ByteView right_;
 };
-
-std::string hex_digits_of(const Bytes& bytes) {
-    constexpr std::string_view digits = "0123456789abcdef";
-    std::string output;
-    for (const std::byte byte : bytes) {
-        output.append({digits[raw(byte) >> 4], digits[raw(byte) & 15]});
-    }
-    return output;
-}
 
 // Calls `visit` with each differing byte's offset until it gives false.
 template <typename Visit>
@@ -113,8 +105,8 @@ std::string windows_document(const State& left, const State& right, Json map, st
     return map.document_with_list("windows", spans.size(), [&](std::size_t number) {
         const auto [start, end] = spans[number];
         return Json::object({{"offset", start},
-                             {"reference", hex_digits_of(left.read(start, end - start))},
-                             {"replay", hex_digits_of(right.read(start, end - start))}});
+                             {"reference", hex_text(left.read(start, end - start))},
+                             {"replay", hex_text(right.read(start, end - start))}});
     });
 }
 

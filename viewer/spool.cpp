@@ -1,25 +1,25 @@
 // The end of the whole pieces is kept in shared memory, and moves only after a piece has been written.
 #include "viewer/spool.h"
 
-#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
+#include "formats/nameless_file.h"
 
 namespace d4r::viewer {
 
 Spool::Spool() {
     std::error_code problem;
-    const std::filesystem::path folder = std::filesystem::temp_directory_path(problem);
-    std::string name = (problem ? "/tmp" : folder) / "d4r-html-XXXXXX";
-    descriptor_ = mkostemp(name.data(), O_CLOEXEC);
+    const std::filesystem::path chosen = std::filesystem::temp_directory_path(problem);
+    const std::string folder = problem ? "/tmp" : chosen;
+    descriptor_ = open_nameless_file(folder);
     if (descriptor_ < 0) {
-        fail("--html: cannot create {}: {}; set TMPDIR to a folder that can be written", name, std::strerror(errno));
+        fail("--html: cannot create a file in {}: {}; set TMPDIR to a folder that can be written", folder,
+             std::strerror(errno));
     }
-    unlink(name.c_str());
     void* memory = mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED) {
         close(descriptor_);

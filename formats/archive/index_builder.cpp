@@ -1,24 +1,22 @@
 // An external merge sort of index entries.
 #include "formats/archive/index_builder.h"
 
-#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include "formats/nameless_file.h"
 
 namespace d4r::archive {
 namespace {
 
 // Null if that fails.
 void* mapped_copy(ByteView bytes, const std::filesystem::path& folder) {
-    std::string name = folder / ".d4r-index-XXXXXX";
-    const int descriptor = mkostemp(name.data(), O_CLOEXEC);
+    const int descriptor = open_nameless_file(folder);
     if (descriptor < 0) {
         return nullptr;
     }
-    unlink(name.c_str());
     const bool is_written = write(descriptor, bytes.data(), bytes.size()) == static_cast<ssize_t>(bytes.size());
     void* mapping = is_written ? mmap(nullptr, bytes.size(), PROT_READ, MAP_SHARED, descriptor, 0) : MAP_FAILED;
     close(descriptor);

@@ -2,6 +2,7 @@
 #include "formats/inspect/launch_detail.h"
 
 #include "formats/names.h"
+#include "formats/output/hex.h"
 #include "formats/output/terminal.h"
 #include "formats/output/wording.h"
 
@@ -23,15 +24,6 @@ std::string_view filter_name(FilterMode mode) {
 
 std::string_view object_kind_name(ObjectKind kind) {
     return word_for(kind, std::array{"unknown", "texture", "surface"});
-}
-
-std::string hex_text(ByteView bytes) {
-    constexpr std::string_view digits = "0123456789abcdef";
-    std::string output;
-    for (const std::byte byte : bytes) {
-        output.append({digits[raw(byte) >> 4], digits[raw(byte) & 15]});
-    }
-    return output;
 }
 
 Json sampler_json(const Sampler& sampler) {

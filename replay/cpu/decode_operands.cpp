@@ -76,18 +76,21 @@ void Decoder::copy(Value to, Value from) {
 Value Decoder::source(const ptx::Operand& operand) {
     const unsigned bits = ptx::bits_of(operand.type);
     const unsigned rows = rows_for_bits(bits);
+    const auto resized = [&](Value value) {
+        if (value.rows < rows) {
+            const Value widened = temporary(rows);
+            copy(widened, value);
+            return widened;
+        }
+        value.rows = static_cast<std::uint8_t>(rows);
+        return value;
+    };
     switch (operand.kind) {
         case ptx::OperandKind::reg: {
-            Value value = registers_[operand.index].value;
             if (operand.type == ptx::Type::none) {
-                return value;
+                return registers_[operand.index].value;
             }
-            if (value.rows < rows) {
-                const Value widened = temporary(rows);
-                copy(widened, value);
-                return widened;
-            }
-            value.rows = static_cast<std::uint8_t>(rows);
+            const Value value = resized(registers_[operand.index].value);
             return operand.negated && operand.type == ptx::Type::pred ? compute(lanewise<inverted_word>(), {value})
                                                                       : value;
         }
@@ -96,16 +99,7 @@ Value Decoder::source(const ptx::Operand& operand) {
                 return constant((operand.value != 0) != operand.negated ? all_lanes : 0);
             }
             return constant(operand.value, rows);
-        case ptx::OperandKind::special: {
-            Value value = special_register(operand);
-            if (value.rows < rows) {
-                const Value widened = temporary(rows);
-                copy(widened, value);
-                return widened;
-            }
-            value.rows = static_cast<std::uint8_t>(rows);
-            return value;
-        }
+        case ptx::OperandKind::special: return resized(special_register(operand));
         case ptx::OperandKind::variable: return variable_address(operand.index, operand.value, rows);
         case ptx::OperandKind::function:
             return constant(kernel_.linker.function_address(kernel_.linker.function_id(module_, operand.index)), rows);

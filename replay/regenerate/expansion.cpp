@@ -1,7 +1,6 @@
 // Keeps regenerated chunks by their digests, from the launch that proves them to the last that starts from them.
 #include "replay/regenerate/expansion.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -9,6 +8,7 @@
 
 #include "formats/archive/lean_archive.h"
 #include "formats/lean.h"
+#include "formats/nameless_file.h"
 #include "formats/names.h"
 #include "replay/regenerate/lean_plan.h"
 
@@ -222,12 +222,10 @@ int nameless_file() {
     const bool has_choice = chosen != nullptr && *chosen != '\0';
     // /tmp is often memory, and a full archive can be large.
     const std::string folder = has_choice ? chosen : access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
-    std::string name = folder + "/d4r-XXXXXX";
-    const int descriptor = mkostemp(name.data(), O_CLOEXEC);
+    const int descriptor = open_nameless_file(folder);
     if (descriptor < 0) {
         fail("cannot make a file in {} for the regenerated states: {}; set TMPDIR", folder, std::strerror(errno));
     }
-    unlink(name.c_str());
     return descriptor;
 }
 

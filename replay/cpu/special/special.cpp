@@ -2,6 +2,7 @@
 #include "replay/cpu/special/special.h"
 
 #include "ptx/exact_functions.h"
+#include "replay/cpu/arithmetic/decoding.h"
 #include "replay/cpu/special/instructions.h"
 
 namespace d4r::cpu {
@@ -31,17 +32,6 @@ std::uint32_t divide_exactly(std::uint32_t dividend, std::uint32_t divisor, Imme
     return ptx::exact_quotient(dividend, divisor, flush != Immediate{0});
 }
 
-FloatFormat element_format(Type type) {
-    switch (type) {
-        case Type::f16:
-        case Type::f16x2: return f16_format;
-        case Type::bf16:
-        case Type::bf16x2: return bf16_format;
-        case Type::f64: return f64_format;
-        default: return f32_format;
-    }
-}
-
 void decode_exact(Builder& builder, const ptx::Instruction& instruction, bool flush) {
     const auto& operands = instruction.operands;
     if (instruction.opcode == Opcode::div) {
@@ -50,7 +40,7 @@ void decode_exact(Builder& builder, const ptx::Instruction& instruction, bool fl
         return;
     }
     const Type type = instruction.type();
-    const ExactFunction function{instruction.opcode, element_format(type), flush};
+    const ExactFunction function{instruction.opcode, arithmetic::float_format(type), flush};
     builder.emit(as_lanewise(plain<run_exact>()), {builder.destination(operands[0])}, {builder.source(operands[1])},
                  {.immediate = type == Type::f16x2 || type == Type::bf16x2, .data = builder.keep(function)});
 }
@@ -101,7 +91,7 @@ std::uint32_t pack_bf16(std::uint32_t low, std::uint32_t high) {
 
 // The 16-bit forms use the f32 unit, and truncate.
 void decode_halves(Builder& builder, const ptx::Instruction& instruction) {
-    const bool is_f16 = element_format(instruction.type()) == f16_format;
+    const bool is_f16 = arithmetic::float_format(instruction.type()) == f16_format;
     const Value operand = builder.source(instruction.operands[1]);
     const auto evaluate = [&](unsigned shift) {
         const Value argument =

@@ -80,7 +80,7 @@ protected:
 
 TEST_P(SavedFiles, ManifestsPtxStagesRecipesAndModelsAreRead) {
     EXPECT_THAT(replay_raise("ptx.json"), ExitsWith(0));
-    const test::ProcessResult probed = replay({"--backend", "cpu", "--stages", path("stages.json")}, "ptx.json");
+    const test::ProcessResult probed = replay({"--backend", "CPU", "--stages", path("stages.json")}, "ptx.json");
     EXPECT_THAT(probed, ExitsWith(0));
     EXPECT_THAT(probed.output, HasSubstr("sum"));
     const test::ProcessResult spliced =
