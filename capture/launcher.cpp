@@ -1,6 +1,7 @@
 // Prepares the environment that puts the interposer and the Vulkan layer under a program, and waits for the program.
 #include "capture/launcher.h"
 
+#include <dlfcn.h>
 #include <spawn.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
@@ -277,6 +278,9 @@ int run_captured(const Options& options, const std::vector<std::string>& command
             text("{} has left processes running; what they launch still goes to {}", command.front(), output.string()));
     } else if (tallies.empty()) {
         report(text("no kernel launch was recorded, so {} was not written", output.string()));
+        if ((options.driver.empty() || options.driver == "system") && dlopen("libcuda.so.1", RTLD_LAZY) == nullptr) {
+            report("this machine has no libcuda.so.1; with no GPU, a driver-API program runs under --driver cpu");
+        }
     }
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }

@@ -74,7 +74,11 @@ public:
     int run() override {
         request_.cache_folder = cache_folder();
         const auto full = regeneration.open(path, {.frames = {text("{}", frame()), "--frame"}});
-        return report_model(request_, replay::export_model(ArchiveReader(full->path()), request_));
+        Progress progress;
+        request_.progress = shown_on(progress, "stages");
+        const replay::ExportedModel model = replay::export_model(ArchiveReader(full->path()), request_);
+        progress.clear();
+        return report_model(request_, model);
     }
 
 private:

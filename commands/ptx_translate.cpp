@@ -130,9 +130,15 @@ TranslatedEntry translate_unrecorded(const ptx::Module& module, const ptx::Funct
 
 class TranslationFolder {
 public:
-    explicit TranslationFolder(const TranslateArguments& arguments) : arguments_(arguments) {}
+    TranslationFolder(const TranslateArguments& arguments, const std::vector<InputModule>& modules)
+        : arguments_(arguments) {
+        for (const InputModule& each : modules) {
+            kernel_count_ += each.kernels.size();
+        }
+    }
 
     void add(const std::string& kernel, const std::function<TranslatedEntry(const std::string& stem)>& make) {
+        progress_.show("kernels", stems_.size(), kernel_count_);
         const std::string plain = file_name_part(qualified_name(kernel));
         std::string stem = plain;
         for (unsigned number = 2; !stems_.insert(stem).second; ++number) {
@@ -160,6 +166,7 @@ public:
                             bindings});
             files_.merge(made.files);
         } catch (const Error& error) {
+            progress_.clear();
             print(stderr, text("d4r-ptx: {}: {}: {}\n", printable(arguments_.input.path()),
                                printable(short_name(kernel, 60)), printable(error.what())));
             has_failed_ = true;
@@ -167,6 +174,7 @@ public:
     }
 
     int write() {
+        progress_.clear();
         if (entries_.children.empty()) {
             return exit_error;
         }
@@ -196,6 +204,8 @@ private:
     std::map<std::string, Bytes> files_;
     Node entries_ = Node::array();
     Table table_{{{"shader"}, {"block"}, {"warps"}, {"bindings"}}};
+    Progress progress_;
+    std::size_t kernel_count_ = 0;
     bool has_failed_ = false;
 };
 
@@ -233,7 +243,7 @@ int run_ptx_translate(TranslateArguments& arguments) {
         arguments.choices.numerics = static_cast<cpu::Numerics>(name - names.begin());
     }
     const std::vector<InputModule> modules = arguments.input.load();
-    TranslationFolder folder(arguments);
+    TranslationFolder folder(arguments, modules);
     if (arguments.input.is_archive()) {
         add_recorded(folder, modules, arguments);
         return folder.write();

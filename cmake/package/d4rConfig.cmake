@@ -10,8 +10,11 @@ if(CMAKE_VERSION VERSION_LESS 3.18)
     return()
 endif()
 
-include("${CMAKE_CURRENT_LIST_DIR}/d4rTargets.cmake")
-include("${CMAKE_CURRENT_LIST_DIR}/D4rTest.cmake")
+# The package may have been found in /lib, which is a link to /usr/lib and has no include beside it.
+get_filename_component(_d4r_folder "${CMAKE_CURRENT_LIST_DIR}" REALPATH)
+include("${_d4r_folder}/d4rTargets.cmake")
+include("${_d4r_folder}/D4rTest.cmake")
+unset(_d4r_folder)
 
 if(NOT TARGET d4r::probe)
     add_library(d4r::probe INTERFACE IMPORTED)

@@ -95,6 +95,9 @@ public:
             fail("{}: {} matches no launch", request_.engine, names.front());
         }
         for (std::size_t first = 0; first < frame_.stages.size();) {
+            if (request_.progress) {
+                request_.progress(first, frame_.stages.size());
+            }
             const Entry* entry =
                 matcher.match(window_over(code_.archive(), std::span(frame_.launches).subspan(first))).entry;
             entry = entry != nullptr && !entry->fallback && can_compile(*entry) ? entry : nullptr;

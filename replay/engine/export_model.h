@@ -1,6 +1,8 @@
 // Writes a model directory from one frame of a recording.
 #pragma once
 
+#include <functional>
+
 #include "formats/archive/reader.h"
 #include "replay/translate/translate.h"
 
@@ -17,6 +19,7 @@ struct ExportRequest {
     bool overwrite = false;
     bool keeps_recorded_code = false;  // else a stage that the engine has no kernel for is translated
     translate::Choices translation;
+    std::function<void(std::uint64_t done, std::uint64_t total)> progress;  // of the stages; may be empty
 };
 
 struct ExportedModel {

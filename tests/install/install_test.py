@@ -57,6 +57,12 @@ class Installed(ScratchTest):
             self.assertIn("PASS", self.output_of("./link", "run.d4r", "--backend", "cpu", "--engine", engine,
                                                  "--require-native", selection))
 
+    def test_the_vulkan_layer_is_loaded_from_there(self):
+        script = 'exec "$0" run.d4r --backend vulkan --kernel "^adapt$" 2>&1'
+        log = self.output_of(self.bin / "d4r-capture", "-o", "none.d4r", "--", "sh", "-c", script,
+                             self.bin / "d4r-replay", LD_DEBUG="files")
+        self.assertRegex(log, r"calling init: .*/libd4r-capture-vulkan\.so")
+
     def test_the_ports_can_be_sharded(self):
         engine = self.share / "d4r/examples/engines/glsl/engine.json"
         for shard in "1/2", "2/2":
