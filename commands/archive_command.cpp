@@ -3,6 +3,7 @@
 
 #include "formats/archive/lean_archive.h"
 #include "formats/names.h"
+#include "formats/overwriting.h"
 
 namespace d4r {
 
@@ -13,13 +14,11 @@ Command ArchiveCommand::subcommand(Command parent, const std::string& name, cons
     return command;
 }
 
-void ArchiveCommand::check_output(const std::string& output) const {
+void ArchiveCommand::check_output(const std::string& output) {
     if (output.empty()) {
         fail("name what to write with -o");
     }
-    if (std::error_code ignored; std::filesystem::equivalent(path, output, ignored)) {
-        fail("-o {} would overwrite the archive; name another file", output);
-    }
+    refuse_to_overwrite("-o", output);
 }
 
 SelectedLaunches::SelectedLaunches(ArchiveCommand& command, const Selection& selection, bool needs_states)

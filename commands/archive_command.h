@@ -22,7 +22,7 @@ protected:
     Command subcommand(Command parent, const std::string& name, const std::string& description,
                        const std::string& footer);
     // Throws Error if there is no output, or if it is the archive.
-    void check_output(const std::string& output) const;
+    static void check_output(const std::string& output);
 };
 
 // The selected launches with all their states, which are regenerated if the archive is lean.

@@ -4,6 +4,7 @@
 #include "commands/archive_command.h"
 #include "commands/cache_folder.h"
 #include "commands/translation_options.h"
+#include "formats/overwriting.h"
 #include "replay/engine/export_model.h"
 
 namespace d4r {
@@ -72,6 +73,8 @@ public:
     }
 
     int run() override {
+        protect_input(request_.engine, "the engine");
+        protect_input(request_.stage_map, "the stage map");
         request_.cache_folder = cache_folder();
         const auto full = regeneration.open(path, {.frames = {text("{}", frame()), "--frame"}});
         Progress progress;

@@ -1,5 +1,6 @@
 // d4r-archive: looks into an archive, checks it, takes it apart, and makes others from it.
 #include "commands/archive_command.h"
+#include "formats/overwriting.h"
 
 namespace d4r {
 namespace {
@@ -14,6 +15,7 @@ constexpr const char* archive_footer = R"(Examples:
 
 int run_subcommand(ArchiveCommand& command) {
     try {
+        protect_input(command.path, "the archive");
         return command.run();
     } catch (const Error& error) {
         command.regeneration.clear_progress();

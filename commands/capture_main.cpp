@@ -1,6 +1,8 @@
 // d4r-capture: runs a program and records its kernel launches.
 #include "capture/launcher.h"
 #include "commands/command_line.h"
+#include "formats/archive/recognition.h"
+#include "formats/overwriting.h"
 
 int main(int argument_count, char** arguments) {
     using namespace d4r;
@@ -62,6 +64,12 @@ int main(int argument_count, char** arguments) {
         options.keep_presented = keeps_presented ? "1" : options.keep_presented;
         options.lean = is_lean ? "1" : options.lean;
         options.timings = reports_timings ? "1" : options.timings;
+        // An archive among the program's words is one that it is told to watch, or that an earlier run left.
+        for (const std::string& word : program) {
+            protect_input(is_archive(word) ? "" : word, "a file of the program");
+        }
+        protect_input(options.driver.find('/') != std::string::npos ? options.driver : "", "the driver");
+        refuse_to_overwrite("-o", options.output);
         return capture::run_captured(options, program);
     });
 }

@@ -80,7 +80,7 @@ int run_merge(const CompareArguments& arguments) {
     return arguments.reports.deliver_json(merged.json, merged.judgement, table);
 }
 
-compare::Report compare_paths(const CompareArguments& arguments, std::vector<NamedInput>& frame_files) {
+compare::Report compare_paths(const CompareArguments& arguments) {
     compare::ComparisonOptions options = arguments.options;
     Progress progress;
     const auto showing = [&progress](const char* activity) {
@@ -96,7 +96,7 @@ compare::Report compare_paths(const CompareArguments& arguments, std::vector<Nam
             auto lean = arguments.lean.open(path, options, sources.empty());
             sources.push_back(lean ? std::move(lean) : compare::open_source(path, hints, showing("imported")));
             for (const std::string& file : sources.back()->files) {
-                frame_files.push_back({file, "a frame"});
+                protect_input(file, "a frame");
             }
         }
     } catch (const Error& error) {
@@ -108,11 +108,10 @@ compare::Report compare_paths(const CompareArguments& arguments, std::vector<Nam
 }
 
 int run_compare(const CompareArguments& arguments) {
-    std::vector<NamedInput> inputs;
     for (const std::string& path : arguments.paths) {
-        inputs.push_back({path, "an input"});
+        protect_input(path, "an input");
     }
-    arguments.reports.refuse_overwriting(inputs);
+    arguments.reports.refuse_overwriting();
     if (arguments.merges) {
         return run_merge(arguments);
     }
@@ -123,8 +122,7 @@ int run_compare(const CompareArguments& arguments) {
     if (arguments.options.threads > most_threads) {
         fail("--threads {}: expected at most {}", arguments.options.threads, most_threads);
     }
-    const compare::Report report = compare_paths(arguments, inputs);
-    arguments.reports.refuse_overwriting(inputs);
+    const compare::Report report = compare_paths(arguments);
     const compare::TextStyle style{takes_colour(stdout), arguments.reports.lists_all()};
     return arguments.reports.deliver({&report, 1}, report.failure.empty() ? compare::text_report(report, style) : "");
 }

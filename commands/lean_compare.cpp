@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "formats/archive/lean_archive.h"
+#include "formats/archive/recognition.h"
 
 namespace d4r {
 namespace {
@@ -26,7 +27,7 @@ Selection with_neighbours(const compare::ComparisonOptions& options) {
 std::unique_ptr<compare::Source> LeanCompare::open(const std::string& path, const compare::ComparisonOptions& options,
                                                    bool is_reference) {
     try {
-        if (!compare::is_archive(path) || !is_lean(ArchiveReader(path))) {
+        if (!is_archive(path) || !is_lean(ArchiveReader(path))) {
             return nullptr;
         }
         regeneration_.settings.threads = options.threads;

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "formats/files.h"
+#include "formats/overwriting.h"
 #include "replay/probe/probed_run.h"
 #include "replay/probe/stage_file.h"
 #include "replay/probe/stage_inspector.h"
@@ -74,6 +75,7 @@ public:
             }
             return;
         }
+        protect_input(file_, "the stage file");
         if (wanted_.set.slots && !wanted_.set.blocks.empty()) {
             fail("the slots say which blocks there are; leave out the choice of blocks");
         }

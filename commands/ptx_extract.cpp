@@ -7,6 +7,7 @@
 #include "formats/module/outline.h"
 #include "formats/names.h"
 #include "formats/output/terminal.h"
+#include "formats/overwriting.h"
 
 namespace d4r {
 namespace {
@@ -39,6 +40,7 @@ std::vector<std::string> kernels_in(const std::string& ptx) {
 }
 
 int run_ptx_extract(const ExtractArguments& arguments) {
+    protect_input(arguments.path, "the input");
     const inspect::PtxSources sources = inspect::ptx_sources_of(arguments.path, true);
     require_ptx(arguments.path, sources);
     Table table({{"file"}, {"from"}, {"lines", Table::Align::right}, {"kernels", Table::Align::right}});
@@ -59,7 +61,6 @@ int run_ptx_extract(const ExtractArguments& arguments) {
             name = text("{}-{}.{}.ptx", stem, number, file_name_part(source.target));
         }
         const std::filesystem::path path = std::filesystem::path(arguments.folder) / name;
-        refuse_to_overwrite(arguments.path, path);
         if (std::error_code error; std::filesystem::create_directories(arguments.folder, error), error) {
             fail("cannot create {}: {}", arguments.folder, error.message());
         }

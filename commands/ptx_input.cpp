@@ -7,6 +7,7 @@
 #include "formats/module/outline.h"
 #include "formats/names.h"
 #include "formats/output/terminal.h"
+#include "formats/overwriting.h"
 #include "ptx/parser.h"
 
 namespace d4r {
@@ -42,6 +43,7 @@ std::string PtxInput::where(const inspect::PtxSource& source) const {
 }
 
 std::vector<InputModule> PtxInput::load() const {
+    protect_input(path_, "the input");
     inspect::PtxSources sources = inspect::ptx_sources_of(path_, false, compute_capability_);
     require_ptx(path_, sources);
     is_archive_ = sources.is_archive;
@@ -109,12 +111,6 @@ void require_ptx(const std::string& path, const inspect::PtxSources& sources) {
         fail("{}: it has {} of machine code, and no PTX", path, counted(sources.without_ptx, "module"));
     } else {
         fail("{}: found no PTX (text that starts with .version and .target), fatbin or cubin in it", path);
-    }
-}
-
-void refuse_to_overwrite(const std::filesystem::path& input, const std::filesystem::path& output) {
-    if (std::error_code ignored; std::filesystem::equivalent(input, output, ignored)) {
-        fail("{} is an input; write to another place", output.string());
     }
 }
 

@@ -37,9 +37,6 @@ private:
 // Throws Error, with the reason, if the file yielded no PTX.
 void require_ptx(const std::string& path, const inspect::PtxSources& sources);
 
-// Throws Error if writing `output` would replace `input`.
-void refuse_to_overwrite(const std::filesystem::path& input, const std::filesystem::path& output);
-
 // One of d4r-ptx's subcommands, as its file declares it. `run` owns the variables that the options fill.
 struct PtxSubcommand {
     Command command;

@@ -1,9 +1,12 @@
 // d4r-ptx splice: applies a recipe, and writes the PTX and a header for the functions that it calls.
+#include <array>
+
 #include "commands/cache_folder.h"
 #include "commands/ptx_input.h"
 #include "formats/files.h"
 #include "formats/names.h"
 #include "formats/output/terminal.h"
+#include "formats/overwriting.h"
 #include "ptx/splice/splice.h"
 #include "replay/engine/recipe_file.h"
 
@@ -54,7 +57,13 @@ int run_splice(const SpliceArguments& arguments) {
     const InputModule input = chosen_module(arguments, file.match);
     file.recipe.keeps_originals |= arguments.keeps_originals;
     file.link.insert(file.link.end(), arguments.link.begin(), arguments.link.end());
-    std::set<std::filesystem::path> files{arguments.input.path(), arguments.recipe};
+    protect_input(arguments.recipe, "the recipe");
+    for (const std::filesystem::path& linked : file.link) {
+        protect_input(linked, "a linked file");
+    }
+    refuse_to_overwrite("--header", arguments.header);
+    refuse_to_overwrite("-o", arguments.output);
+    refuse_to_overwrite(std::array{NamedInput{arguments.header, "the header"}}, "-o", arguments.output);
     const auto apply = [&] {
         try {
             return ptx::splice::apply_recipe(input.module, input.kernels, file.recipe);
@@ -64,14 +73,9 @@ int run_splice(const SpliceArguments& arguments) {
     };
     // The header comes first, since the source that is linked may include it.
     if (!arguments.header.empty()) {
-        for (const std::filesystem::path& read : files) {
-            refuse_to_overwrite(read, arguments.header);
-        }
-        for (const std::filesystem::path& linked : file.link) {
-            refuse_to_overwrite(linked, arguments.header);
-        }
         write_file(arguments.header, bytes_of(ptx::splice::c_header(apply().callees)));
     }
+    std::set<std::filesystem::path> files;
     for (const std::filesystem::path& linked : file.link) {
         file.recipe.linked.push_back(replay::engine::code_to_link(
             {.source = linked, .target = std::string(input.module.target)}, cache_folder(), files));
@@ -79,7 +83,7 @@ int run_splice(const SpliceArguments& arguments) {
     const ptx::splice::Spliced spliced = apply();
     if (!arguments.output.empty()) {
         for (const std::filesystem::path& read : files) {
-            refuse_to_overwrite(read, arguments.output);
+            protect_input(read, "a file that the linked source includes");
         }
         write_file(arguments.output, bytes_of(spliced.ptx));
     } else if (arguments.header.empty()) {

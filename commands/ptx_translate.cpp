@@ -8,6 +8,7 @@
 #include "formats/files.h"
 #include "formats/names.h"
 #include "formats/output/terminal.h"
+#include "formats/overwriting.h"
 #include "formats/words.h"
 #include "replay/engine/describe.h"
 #include "replay/engine/translated_entry.h"
@@ -182,7 +183,7 @@ public:
         const std::filesystem::path folder = arguments_.folder;
         std::error_code error;
         for (const auto& [name, contents] : files_) {
-            refuse_to_overwrite(arguments_.input.path(), folder / name);
+            refuse_to_overwrite("", folder / name);
             if (!arguments_.overwrite && std::filesystem::exists(folder / name, error)) {
                 fail("{} exists, and may have been edited; name another folder, or pass --overwrite",
                      (folder / name).string());

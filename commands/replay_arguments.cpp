@@ -112,13 +112,14 @@ void check_usage(const ReplayArguments& arguments, const replay::ReplayOptions& 
     if (arguments.archives.size() > 1 && (!options.output.empty() || has_reference_archive)) {
         fail("{} goes with one archive only", has_reference_archive ? "--reference ARCHIVE" : "-o");
     }
-    std::vector<NamedInput> inputs = {{options.engine, "the engine"},
-                                      {arguments.baseline, "the engine"},
-                                      {has_reference_archive ? options.reference : "", "the archive"}};
+    protect_input(options.engine, "the engine");
+    protect_input(arguments.baseline, "the engine");
+    protect_input(has_reference_archive ? options.reference : "", "the archive");
+    protect_input(arguments.driver.find('/') != std::string::npos ? arguments.driver : "", "the driver");
     for (const std::string& archive : arguments.archives) {
-        inputs.push_back({archive, "the archive"});
+        protect_input(archive, "the archive");
     }
-    arguments.reports.refuse_overwriting(inputs, options.output);
+    arguments.reports.refuse_overwriting(options.output);
 }
 
 }  // namespace

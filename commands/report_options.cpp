@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "commands/html_options.h"
 #include "compare/ci/outline.h"
@@ -12,16 +11,6 @@
 #include "formats/output/terminal.h"
 
 namespace d4r {
-namespace {
-
-bool is_same_file(const std::filesystem::path& one, const std::filesystem::path& other) {
-    std::error_code problem;
-    return !one.empty() && !other.empty() &&
-           (std::filesystem::equivalent(one, other, problem) ||
-            std::filesystem::absolute(one).lexically_normal() == std::filesystem::absolute(other).lexically_normal());
-}
-
-}  // namespace
 
 ReportOptions::ReportOptions(std::string program) : program_(std::move(program)) {
     const auto add = [this](const char* option, const char* help, std::string (*convert)(const std::string&)) {
@@ -66,14 +55,12 @@ compare::Witness ReportOptions::witness() const {
     return {};
 }
 
-void ReportOptions::refuse_overwriting(std::vector<NamedInput> inputs, const std::string& archive_output) const {
-    const auto check = [&inputs](const std::string& option, const std::string& path) {
-        for (const NamedInput& input : inputs) {
-            if (is_same_file(path, input.path)) {
-                fail("{} {} would overwrite {}; name another file", option, path, input.noun);
-            }
-        }
-        inputs.push_back({path, text("the report of {}", option)});
+void ReportOptions::refuse_overwriting(const std::string& archive_output) const {
+    std::vector<NamedInput> reports;
+    const auto check = [&reports](const std::string& option, const std::string& path) {
+        refuse_to_overwrite(option, path);
+        refuse_to_overwrite(reports, option, path);
+        reports.push_back({path, text("the report of {}", option)});
     };
     for (const ReportFormat& format : formats_) {
         check(format.option, format.path);
@@ -83,13 +70,12 @@ void ReportOptions::refuse_overwriting(std::vector<NamedInput> inputs, const std
 
 int ReportOptions::deliver(std::span<const compare::Report> reports, const std::string& tables) const {
     // An engine's files are known only once its kernels have been compiled.
-    std::vector<NamedInput> engine_files;
     for (const compare::Report& report : reports) {
         for (const std::string& file : report.engine_files) {
-            engine_files.push_back({file, "a file of the engine"});
+            protect_input(file, "a file of the engine");
         }
     }
-    refuse_overwriting(engine_files);
+    refuse_overwriting();
     std::string json;
     const auto contents_of = [&](const ReportFormat& format) {
         if (format.convert && json.empty()) {

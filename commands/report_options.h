@@ -4,6 +4,7 @@
 #include "commands/command_line.h"
 #include "compare/report.h"
 #include "compare/states.h"
+#include "formats/overwriting.h"
 
 namespace d4r {
 
@@ -18,12 +19,6 @@ struct ReportFormat {
     // In place of `render`, for one that is made from the JSON report. Only those can follow --merge.
     std::function<std::string(const std::string& json)> convert;
     std::function<void(Command)> declare_more;  // if set: its further options
-};
-
-// A file that a command reads, and what to call it: "the archive".
-struct NamedInput {
-    std::string path;
-    std::string noun;
 };
 
 class ReportOptions {
@@ -41,8 +36,8 @@ public:
     // Empty unless a report that was asked for needs one.
     compare::Witness witness() const;
 
-    // Throws Error if a report, or `archive_output`, would overwrite an input or another of them.
-    void refuse_overwriting(std::vector<NamedInput> inputs, const std::string& archive_output = {}) const;
+    // Throws Error if a report, or `archive_output`, would overwrite a protected input or another of them.
+    void refuse_overwriting(const std::string& archive_output = {}) const;
 
     // Prints the tables and writes the files, and gives the exit status.
     int deliver(std::span<const compare::Report> reports, const std::string& tables) const;

@@ -1,14 +1,19 @@
 // Whole-file reading and writing over stdio, with the system's reason in every error.
 #include "formats/files.h"
+#include "formats/overwriting.h"
 
-#include <unistd.h>
+#include <sys/stat.h>
 
+#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <memory>
 
 namespace d4r {
 namespace {
+
+constexpr std::uint64_t largest_whole_file = std::uint64_t{1} << 34;
+constexpr std::uint64_t longest_stream = std::uint64_t{1} << 30;
 
 struct StdioCloser {
     void operator()(std::FILE* file) const { std::fclose(file); }
@@ -25,30 +30,47 @@ bool write_whole(const std::filesystem::path& path, ByteView contents) {
 
 Bytes read_file(const std::filesystem::path& path) {
     const StdioFile file(std::fopen(path.c_str(), "rbe"));
+    struct stat status {};
+    if (!file || fstat(fileno(file.get()), &status) != 0) {
+        fail("cannot read {}: {}", path.string(), std::strerror(errno));
+    }
+    const bool is_regular = S_ISREG(status.st_mode);
+    const std::uint64_t limit = is_regular ? largest_whole_file : longest_stream;
+    const auto check_size = [&](std::uint64_t size) {
+        if (size > limit) {
+            fail("cannot read {}: it is over the limit of {} for {}", path.string(), byte_count_text(limit),
+                 is_regular ? "a file that is read whole" : "a pipe or a device");
+        }
+    };
     constexpr std::size_t step = 1 << 16;
     Bytes contents;
-    while (file && std::feof(file.get()) == 0 && std::ferror(file.get()) == 0) {
-        const std::size_t start = contents.size();
-        contents.resize(start + step);
-        contents.resize(start + std::fread(contents.data() + start, 1, step, file.get()));
+    if (is_regular) {
+        check_size(status.st_size);
+        contents.reserve(status.st_size);
     }
-    if (!file || std::ferror(file.get()) != 0) {
+    std::array<std::byte, step> piece;
+    while (const std::size_t count = std::fread(piece.data(), 1, step, file.get())) {
+        check_size(contents.size() + count);
+        contents.insert(contents.end(), piece.begin(), piece.begin() + count);
+    }
+    if (std::ferror(file.get()) != 0) {
         fail("cannot read {}: {}", path.string(), std::strerror(errno));
     }
     return contents;
 }
 
 void write_file(const std::filesystem::path& path, ByteView contents) {
-    std::error_code ignored;
-    const auto status = std::filesystem::symlink_status(path, ignored);
-    const bool direct = std::filesystem::exists(status) && !std::filesystem::is_regular_file(status);
-    const std::filesystem::path first = direct ? path.string() : text("{}.{}.part", path.string(), getpid());
-    if (!write_whole(first, contents) || (!direct && std::rename(first.c_str(), path.c_str()) != 0)) {
-        const int cause = errno;
-        if (!direct) {
-            std::filesystem::remove(first, ignored);
-        }
-        fail("cannot write {}: {}", path.string(), std::strerror(cause));
+    std::optional<PendingFile> pending;
+    if (replaceable_file(path)) {
+        pending.emplace(path);
+    } else {
+        refuse_to_overwrite("", path);
+    }
+    if (!write_whole(pending ? pending->path() : path, contents)) {
+        fail("cannot write {}: {}", path.string(), std::strerror(errno));
+    }
+    if (pending) {
+        pending->keep();
     }
 }
 

@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "formats/overwriting.h"
 #include "formats/version.h"
 #include "replay/backend_choice.h"
 #include "replay/planning.h"
@@ -300,9 +301,7 @@ compare::Report replay(const ReplayOptions& options) {
 
 void refuse_engine_file(const compare::Report& report, std::string_view option, const std::string& output) {
     for (const std::string& file : report.engine_files) {
-        if (std::error_code ignored; std::filesystem::equivalent(file, output, ignored)) {
-            fail("{} {} would overwrite a file of the engine; name another file", option, output);
-        }
+        refuse_to_overwrite(std::array{NamedInput{file, "a file of the engine"}}, option, output);
     }
 }
 

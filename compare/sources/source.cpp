@@ -2,11 +2,10 @@
 #include "compare/sources/source.h"
 
 #include <algorithm>
-#include <fstream>
 #include <mutex>
 
-#include "formats/archive/container.h"
 #include "formats/archive/lean_archive.h"
+#include "formats/archive/recognition.h"
 #include "formats/dumps/frames.h"
 #include "formats/dumps/import.h"
 #include "formats/dumps/launch_dumps.h"
@@ -259,16 +258,6 @@ std::unique_ptr<Source> unnamed_source(const std::filesystem::path& path, const 
 }
 
 }  // namespace
-
-bool is_archive(const std::filesystem::path& path) {
-    if (std::error_code problem; !std::filesystem::is_regular_file(path, problem)) {
-        return false;
-    }
-    std::string start(sizeof(std::uint64_t), '\0');
-    std::ifstream(path, std::ios::binary).read(start.data(), static_cast<std::streamsize>(start.size()));
-    return characters_of(archive::file_header()).starts_with(start) || path.extension() == ".d4r" ||
-           path.extension() == ".D4R";
-}
 
 std::unique_ptr<Source> archive_source(std::shared_ptr<const ArchiveReader> archive, const std::string& name) {
     auto source = std::make_unique<ArchiveSource>(std::move(archive));

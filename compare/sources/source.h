@@ -62,9 +62,6 @@ struct FileHints {
 std::unique_ptr<Source> open_source(const std::filesystem::path& path, const FileHints& hints = {},
                                     const ProgressCallback& progress = {});
 
-// By its first bytes or its extension.
-bool is_archive(const std::filesystem::path& path);
-
 std::unique_ptr<Source> archive_source(std::shared_ptr<const ArchiveReader> archive, const std::string& name);
 
 }  // namespace d4r::compare

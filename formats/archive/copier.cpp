@@ -1,8 +1,6 @@
 // Copies each chunk, module and resource once, when a launch first needs it.
 #include "formats/archive/copier.h"
 
-#include <unistd.h>
-
 #include <array>
 
 #include "formats/parallel.h"
@@ -10,31 +8,6 @@
 #include "formats/stage_dump.h"
 
 namespace d4r {
-
-PendingFile::PendingFile(const std::filesystem::path& path) {
-    std::error_code problem;
-    if (std::filesystem::exists(path, problem) && !std::filesystem::is_regular_file(path, problem)) {
-        fail("-o {}: not a regular file", path.string());
-    }
-    final_path_ = std::filesystem::weakly_canonical(path, problem);
-    if (problem) {
-        final_path_ = path;
-    }
-    partial_path_ = text("{}.{}.partial", final_path_.string(), getpid());
-}
-
-PendingFile::~PendingFile() {
-    std::error_code ignored;
-    std::filesystem::remove(partial_path_, ignored);
-}
-
-void PendingFile::keep() {
-    std::error_code problem;
-    std::filesystem::rename(partial_path_, final_path_, problem);
-    if (problem) {
-        fail("cannot write {}: {}", final_path_.string(), problem.message());
-    }
-}
 
 std::uint32_t element_bytes_of(const Resource& resource) {
     const bool has_texels = resource.kind == ResourceKind::array && resource.shape.texel.is_known();

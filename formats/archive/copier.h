@@ -1,4 +1,4 @@
-// Writing one archive from another: a file that appears only when it is whole, and the records around a launch.
+// Writing one archive from another: its chunks, and the records around a launch.
 #pragma once
 
 #include <functional>
@@ -8,29 +8,12 @@
 
 #include "formats/archive/reader.h"
 #include "formats/archive/writer.h"
+#include "formats/overwriting.h"
 
 namespace d4r {
 
 // Called as long work goes on.
 using ProgressListener = std::function<void(std::uint64_t done, std::uint64_t total)>;
-
-// A file beside the one that the user named, which takes that one's place in keep() and otherwise disappears.
-class PendingFile {
-public:
-    // Throws Error if the path names something other than a regular file. A link is followed, and stays.
-    explicit PendingFile(const std::filesystem::path& path);
-    ~PendingFile();
-    PendingFile(const PendingFile&) = delete;
-    PendingFile& operator=(const PendingFile&) = delete;
-
-    // Where to write.
-    const std::filesystem::path& path() const { return partial_path_; }
-    void keep();
-
-private:
-    std::filesystem::path final_path_;
-    std::filesystem::path partial_path_;
-};
 
 // The hint that ArchiveWriter::store() takes.
 std::uint32_t element_bytes_of(const Resource& resource);

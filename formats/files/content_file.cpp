@@ -23,19 +23,25 @@ struct InputFile {
     int descriptor;
 };
 
+// A link among files that the user did not name one by one could lead anywhere.
+const std::filesystem::path& unless_link(const std::filesystem::path& path) {
+    if (std::error_code ignored; is_symlink(path, ignored)) {
+        fail("cannot write {}: it is a symbolic link; remove it, or write to another folder", path.string());
+    }
+    return path;
+}
+
 }  // namespace
 
 SparseFile::SparseFile(std::filesystem::path path)
     : path_(std::move(path)),
-      descriptor_(open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666)) {
+      pending_(unless_link(path_)),
+      descriptor_(open(pending_.path().c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) {
     check(descriptor_ >= 0);
 }
 
 SparseFile::~SparseFile() {
     close(descriptor_);
-    if (!kept_) {
-        unlink(path_.c_str());
-    }
 }
 
 void SparseFile::write(std::uint64_t offset, ByteView bytes) const {
@@ -49,7 +55,7 @@ void SparseFile::write(std::uint64_t offset, ByteView bytes) const {
 
 void SparseFile::keep(std::uint64_t size) {
     check(ftruncate(descriptor_, static_cast<off_t>(size)) == 0);
-    kept_ = true;
+    pending_.keep();
 }
 
 void SparseFile::check(bool succeeded) const {

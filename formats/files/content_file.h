@@ -3,11 +3,12 @@
 
 #include "formats/archive/reader.h"
 #include "formats/archive/writer.h"
+#include "formats/overwriting.h"
 #include "formats/parallel.h"
 
 namespace d4r {
 
-// Never follows a link. Disappears again unless it is kept, so that a failure leaves no file that looks whole.
+// Never follows a link. Appears only when it is kept, so that a failure leaves what was there before.
 class SparseFile {
 public:
     explicit SparseFile(std::filesystem::path path);
@@ -23,8 +24,8 @@ private:
     void check(bool succeeded) const;
 
     std::filesystem::path path_;
+    PendingFile pending_;
     int descriptor_;
-    bool kept_ = false;
 };
 
 // Makes the folder and those above it. Throws Error.

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 #include <charconv>
-#include <fstream>
 
 #include "formats/archive/reader.h"
+#include "formats/archive/recognition.h"
 #include "formats/files.h"
 #include "formats/module/embedded.h"
 #include "formats/module/image.h"
@@ -13,12 +13,6 @@
 
 namespace d4r::inspect {
 namespace {
-
-bool starts_as_archive(const std::filesystem::path& path) {
-    std::string start(4, '\0');
-    return std::filesystem::is_regular_file(path) && std::ifstream(path, std::ios::binary).read(start.data(), 4) &&
-           start == "\x89\x44\x34\x52";
-}
 
 // The highest target that the device runs comes first, and then the lowest of the others.
 std::pair<bool, std::int64_t> preference(std::string_view target, std::uint32_t compute_capability) {
@@ -61,7 +55,7 @@ void add_recorded_module(PtxSources& sources, const ArchiveReader& archive, Modu
 
 PtxSources ptx_sources_of(const std::filesystem::path& path, bool every_target, std::uint32_t compute_capability) {
     PtxSources sources;
-    if (starts_as_archive(path)) {
+    if (is_archive(path)) {
         sources.is_archive = true;
         const ArchiveReader archive(path);
         for (const ModuleId id : archive.modules()) {

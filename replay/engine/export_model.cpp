@@ -3,6 +3,7 @@
 
 #include "formats/files.h"
 #include "formats/module/image.h"
+#include "formats/overwriting.h"
 #include "replay/engine/code.h"
 #include "replay/engine/dispatch.h"
 #include "replay/engine/loading.h"
@@ -123,6 +124,14 @@ public:
         }
         if (!request_.overwrite && exists(folder, error) && !is_empty(folder, error)) {
             fail("{} is not empty; name another folder, or pass --overwrite", request_.folder);
+        }
+        std::vector<NamedInput> sources;
+        for (const std::filesystem::path& file : store_.files()) {
+            sources.push_back({file, "a file of the engine"});
+        }
+        for (const auto& file : files_) {
+            refuse_to_overwrite(sources, "", folder / file.first);
+            refuse_to_overwrite("", folder / file.first);
         }
         create_directories(folder, error);
         for (const auto& [name, contents] : files_) {

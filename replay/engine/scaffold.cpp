@@ -228,7 +228,12 @@ bool create_file(const std::filesystem::path& path, const std::string& contents)
     }
     const bool is_written = file != nullptr && std::fwrite(contents.data(), contents.size(), 1, file) == 1;
     if (file == nullptr || std::fclose(file) != 0 || !is_written) {
-        fail("cannot write {}: {}", path.string(), std::strerror(errno));
+        const int cause = errno;
+        // Half a file would make the next try refuse.
+        if (file != nullptr) {
+            std::remove(path.c_str());
+        }
+        fail("cannot write {}: {}", path.string(), std::strerror(cause));
     }
     return true;
 }

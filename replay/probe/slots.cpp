@@ -2,9 +2,8 @@
 #include "replay/probe/slots.h"
 
 #include <algorithm>
-#include <fstream>
 
-#include "formats/archive/container.h"
+#include "formats/archive/recognition.h"
 #include "formats/files.h"
 
 namespace d4r::replay::probe {
@@ -29,13 +28,6 @@ std::pair<const Resource*, std::uint64_t> slot_pointer(const SlotLayout& layout,
         }
     }
     fail("--slots: its arguments have no pointer to a buffer at byte {}; set argument or resource", layout.argument);
-}
-
-bool starts_as_archive(const std::string& path) {
-    constexpr std::size_t magic_bytes = 8;
-    std::string start(magic_bytes, '\0');
-    std::ifstream(path, std::ios::binary).read(start.data(), magic_bytes);
-    return characters_of(archive::file_header()).starts_with(start);
 }
 
 }  // namespace
@@ -140,7 +132,7 @@ Bytes Slots::bytes_in(const Snapshot& state) const {
 
 Bytes Slots::bytes_in_file(const std::string& path) const {
     try {
-        if (!starts_as_archive(path)) {
+        if (!is_archive(path)) {
             const Bytes whole = read_file(path);
             return whole.size() == range_.size ? whole : copy_of(slice(ByteView(whole), range_.offset, range_.size));
         }

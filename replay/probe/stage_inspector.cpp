@@ -5,6 +5,7 @@
 
 #include "formats/files.h"
 #include "formats/inspect/stage_export.h"
+#include "formats/overwriting.h"
 #include "replay/probe/auto_stages.h"
 #include "replay/probe/stage_comparison.h"
 #include "replay/probe/stage_file.h"
@@ -180,9 +181,7 @@ private:
         if (!options_.export_folder.empty()) {
             const StageDump& produced = findings.dumps.front();
             const std::filesystem::path path = options_.export_folder / (export_stem(produced) + ".slots.bin");
-            if (std::error_code ignored; std::filesystem::equivalent(path, layout.from, ignored)) {
-                fail("--export-stages would overwrite {}; name another folder", layout.from);
-            }
+            refuse_to_overwrite(std::array{NamedInput{layout.from, "the file of slots"}}, "", path);
             write_file(path, slots.produce(produced));
         }
         return findings;
