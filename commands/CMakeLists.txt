@@ -49,4 +49,7 @@ if(TARGET d4r_viewer_server)
     get_target_property(link_options d4r-view LINK_OPTIONS)
     list(FILTER link_options EXCLUDE REGEX "^-static-")
     set_target_properties(d4r-view PROPERTIES LINK_OPTIONS "${link_options}")
+    # Only the demangler is taken from the static one, since formats/names.cpp can bound its work.
+    target_link_options(d4r-view PRIVATE LINKER:-u,__gcclibcxx_demangle_callback)
+    target_link_libraries(d4r-view PRIVATE "-Wl,--no-as-needed,-lstdc++,-lsupc++")
 endif()

@@ -4,11 +4,39 @@
 #include <cxxabi.h>
 
 #include <algorithm>
+#include <csetjmp>
 #include <cstdlib>
 #include <memory>
 
+// What __cxa_demangle is made of. Only the static C++ runtime offers it.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" [[gnu::weak]] int __gcclibcxx_demangle_callback(const char* symbol,
+                                                           void (*take)(const char*, std::size_t, void*), void* taker);
+
 namespace d4r {
 namespace {
+
+// Each back reference can double a name, so a symbol of 300 bytes can stand for terabytes.
+struct Demangling {
+    static constexpr std::size_t longest = 1 << 20;
+
+    std::string readable;
+    std::jmp_buf escape{};
+};
+
+// The demangler has no way to be stopped, and keeps all of its state on the stack.
+bool demangle_within_limit(const char* symbol, Demangling& demangling) {
+    const auto take = [](const char* piece, std::size_t size, void* taker) {
+        auto& under_way = *static_cast<Demangling*>(taker);
+        if (under_way.readable.append(piece, size).size() > Demangling::longest) {
+            std::longjmp(under_way.escape, 1);
+        }
+    };
+    if (setjmp(demangling.escape) != 0) {
+        return false;
+    }
+    return __gcclibcxx_demangle_callback(symbol, take, &demangling) == 0;
+}
 
 // Drops the return type and the parameters, and empties template argument lists nested deeper than `template_depth`.
 std::string function_name(std::string signature, int template_depth) {
@@ -39,6 +67,10 @@ std::string demangled(const std::string& symbol) {
     // Without the prefix the runtime would read a kernel called "f" as the type float.
     if (!symbol.starts_with("_Z")) {
         return symbol;
+    }
+    if (__gcclibcxx_demangle_callback != nullptr) {
+        Demangling demangling;
+        return demangle_within_limit(symbol.c_str(), demangling) ? demangling.readable : symbol;
     }
     const std::unique_ptr<char, decltype(&std::free)> readable(
         abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), &std::free);
@@ -78,6 +110,12 @@ std::string printable(std::string_view characters) {
     std::replace_if(
         result.begin(), result.end(), [](unsigned char character) { return character < 0x20 || character == 0x7f; },
         '?');
+    // U+0080 to U+009F are control characters too, and U+009B starts a sequence as ESC [ does.
+    for (std::size_t place = 0; place + 1 < result.size(); ++place) {
+        if (result[place] == '\xc2' && (result[place + 1] & 0xe0) == 0x80) {
+            result[place] = result[place + 1] = '?';
+        }
+    }
     return result;
 }
 
@@ -89,7 +127,8 @@ std::string file_name_part(const std::string& symbol) {
         return !letter && !(character >= '0' && character <= '9') && character != '-';
     };
     std::replace_if(name.begin(), name.end(), unsafe, '_');
-    return name.empty() ? "_" : name;
+    // A script's `cat *` would take it for an option.
+    return name.empty() || name.front() == '-' ? "_" + name : name;
 }
 
 }  // namespace d4r

@@ -235,6 +235,20 @@ public:
             }
         }
         find_missing();
+        // Some keys are first looked at when two reports meet.
+        try {
+            return joined(paths);
+        } catch (const Stored::exception& error) {
+            problems_.push_back(text("one of the reports is not whole: {}", error.what()));
+        } catch (const Error& error) {
+            problems_.push_back(text("one of the reports is not whole: {}", error.what()));
+        }
+        shards_.clear();
+        return joined(paths);
+    }
+
+private:
+    Merged joined(const std::vector<std::string>& paths) {
         std::vector<const StoredLaunch*> launches;
         Stored archives = Stored::array();
         for (std::size_t place = 0; !shards_.empty() && place < shards_.begin()->second.heads.size(); ++place) {
@@ -253,7 +267,6 @@ public:
         return {judgement, json + "\n  ]\n}\n", table()};
     }
 
-private:
     void add(StoredShard shard) {
         for (const auto& [index, known] : shards_) {
             if (const std::string matter = disagreement(known, shard); !matter.empty()) {

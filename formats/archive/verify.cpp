@@ -116,33 +116,65 @@ private:
     // What a chunk that the archive lacks may be.
     enum class Absent { damage, produced_earlier, produced_here };
 
+    // A node of a content's tree, which stands for `size` bytes at `offset`, and could stand for `reach`.
+    struct Subtree {
+        ChunkId id;
+        std::uint64_t offset = 0;
+        std::uint64_t size = 0;
+        std::uint64_t reach = chunk_bytes;
+    };
+    using SubtreeSet = std::set<std::array<std::uint64_t, 4>>;
+
     void check_content(const Content& content, Absent absent = Absent::damage) {
-        if (sound_contents_.contains({content.root.high, content.root.low, content.size})) {
-            return;
+        Subtree root{content.root, 0, content.size};
+        while (root.reach < root.size) {
+            root.reach *= archive::tree_fan_out;
         }
-        const std::vector<ChunkId> chunks = reader_.chunks_of(content);
+        SubtreeSet met;
+        check_subtree(root, absent, met);
+    }
+
+    // Gives whether all of it is stored. No node is read twice, so a few records that stand for a terabyte cost little.
+    bool check_subtree(const Subtree& tree, Absent absent, SubtreeSet& met) {
+        if (tree.size == 0 || is_constant(tree.id)) {
+            return true;
+        }
+        if (tree.reach == chunk_bytes) {
+            return check_leaf(tree, absent);
+        }
+        const std::array key{tree.id.high, tree.id.low, tree.size, tree.reach};
+        if (const bool is_sound = sound_subtrees_.contains(key); is_sound || !met.insert(key).second) {
+            return is_sound;
+        }
+        const std::uint64_t step = tree.reach / archive::tree_fan_out;
+        std::vector<ChunkId> children(round_up(tree.size, step) / step);
+        reader_.read_chunk(tree.id, std::as_writable_bytes(std::span(children)));
         bool is_stored = true;
-        for (std::uint64_t index = 0; index < chunks.size(); ++index) {
-            if (is_constant(chunks[index])) {
-                continue;
-            }
-            const auto known = sound_chunk_sizes_.find(chunks[index]);
-            if (known == sound_chunk_sizes_.end() && absent != Absent::damage) {
-                is_stored = false;
-                if (absent == Absent::produced_here) {
-                    produced_.insert(chunks[index]);
-                } else if (!produced_.contains(chunks[index])) {
-                    fail("the chunk at offset {} is neither stored nor produced since the last full state",
-                         index * chunk_bytes);
-                }
-            } else if (known == sound_chunk_sizes_.end() || known->second != chunk_size(content.size, index)) {
-                fail("the chunk at offset {} is {}", index * chunk_bytes,
-                     known == sound_chunk_sizes_.end() ? "not in the archive" : "damaged");
-            }
+        for (std::uint64_t start = 0; start < tree.size; start += step) {
+            const Subtree child{children[start / step], tree.offset + start, std::min(step, tree.size - start), step};
+            is_stored = check_subtree(child, absent, met) && is_stored;
         }
         if (is_stored) {
-            sound_contents_.insert({content.root.high, content.root.low, content.size});
+            sound_subtrees_.insert(key);
         }
+        return is_stored;
+    }
+
+    bool check_leaf(const Subtree& leaf, Absent absent) {
+        const auto known = sound_chunk_sizes_.find(leaf.id);
+        if (known == sound_chunk_sizes_.end() && absent != Absent::damage) {
+            if (absent == Absent::produced_here) {
+                produced_.insert(leaf.id);
+            } else if (!produced_.contains(leaf.id)) {
+                fail("the chunk at offset {} is neither stored nor produced since the last full state", leaf.offset);
+            }
+            return false;
+        }
+        if (known == sound_chunk_sizes_.end() || known->second != leaf.size) {
+            fail("the chunk at offset {} is {}", leaf.offset,
+                 known == sound_chunk_sizes_.end() ? "not in the archive" : "damaged");
+        }
+        return true;
     }
 
     void check_module(ModuleId id) {
@@ -223,7 +255,7 @@ private:
     Verification result_;
     std::set<std::string> noted_;
     std::unordered_map<ChunkId, std::uint32_t, ChunkIdHash> sound_chunk_sizes_;  // 0 for a damaged chunk
-    std::set<std::array<std::uint64_t, 3>> sound_contents_;
+    SubtreeSet sound_subtrees_;
     std::uint64_t full_state_ = 0;
     std::unordered_set<ChunkId, ChunkIdHash> produced_;  // by the lean launches since that full state
 };

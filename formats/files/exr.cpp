@@ -88,6 +88,20 @@ ChannelFormat exr_format(EXRHeader& header, const std::vector<int>& channels) {
     return ChannelFormat::float32;
 }
 
+// TinyEXR allocates every channel of every tile before it looks at the data.
+void check_claimed_size(const EXRHeader& header, const ImageShape& shape, std::uint64_t file_bytes) {
+    constexpr double highest_ratio = 4096;  // of a stored half to its float, twice what any of the codecs reaches
+    constexpr double allowance = 16 << 20;  // for tiles that are larger than the image
+    const auto padded = [&header](std::uint32_t size, int tile) {
+        return static_cast<double>(header.tiled != 0 && tile > 0 ? round_up(size, tile) : size);
+    };
+    const double claimed = padded(shape.width, header.tile_size_x) * padded(shape.height, header.tile_size_y) *
+                           header.num_channels * sizeof(float);
+    if (claimed > highest_ratio * static_cast<double>(file_bytes) + allowance) {
+        fail("it is not a sound EXR file: it ends early, for an image of {}", shape.name());
+    }
+}
+
 // A tile, or the whole image.
 struct ExrRegion {
     unsigned char** planes;
@@ -195,6 +209,7 @@ Picture decode_exr(ByteView file) {
                             static_cast<std::uint32_t>(std::bit_ceil(channels.size()))};
     Picture picture{
         picture_shape(width, height, texel), {}, channels.size() == 3, unread_channels(exr.header, channels)};
+    check_claimed_size(exr.header, picture.shape, file.size());
     if (LoadEXRImageFromMemory(&exr.image, &exr.header, memory, file.size(), &message) != TINYEXR_SUCCESS) {
         InitEXRImage(&exr.image);  // TinyEXR has freed it, but leaves the pointers
         fail_with_exr_message(unreadable, message);

@@ -150,6 +150,10 @@ Picture decode_png(ByteView file) {
     picture.shape =
         picture_shape(png_get_image_width(codec.png, codec.info), png_get_image_height(codec.png, codec.info), texel);
     picture.alpha_is_padding = !grey && !has_alpha;
+    constexpr std::uint64_t highest_ratio = 1032;  // that deflate can reach
+    if (png_get_rowbytes(codec.png, codec.info) * picture.shape.height > highest_ratio * file.size()) {
+        fail("it is not a sound PNG file: it ends early, for an image of {}", picture.shape.name());
+    }
     picture.texels.resize(picture.shape.byte_size());
     const std::size_t row_bytes = picture.texels.size() / picture.shape.height;
     codec.guarded([&] {

@@ -109,6 +109,7 @@ std::vector<std::string> StateFiles::write_image(const std::filesystem::path& st
 std::vector<std::string> StateFiles::write_view(const std::filesystem::path& stem, const ImageObject& object,
                                                 const Content& buffer) {
     const ImageDescription& description = object.description;
+    picture_shape(description.byte_size(), 1, {});  // as in write_image()
     const Bytes padded = range_of(archive_, buffer, object.offset, description.byte_size());
     const std::uint64_t row_bytes = std::uint64_t{description.shape.width} * description.shape.texel.texel_bytes();
     Bytes texels;
@@ -140,6 +141,9 @@ std::vector<std::string> StateFiles::write_texels(const std::filesystem::path& s
             add(level_part, encode_npy(array_of({shape.texel, size.width, size.height, size.slices}, bytes)));
         }
         const bool is_by_plane = formats_.images == PictureFile::png || formats_.images == PictureFile::exr;
+        if (constexpr std::uint32_t most_slices = 1 << 16; is_by_plane && size.slices > most_slices) {
+            fail("a {} image would take over {} files; use --image-format npy", shape.name(), most_slices);
+        }
         const std::size_t plane_bytes = bytes.size() / size.slices;
         for (std::uint32_t plane = 0; is_by_plane && plane < size.slices; ++plane) {
             const auto encode = formats_.images == PictureFile::png ? encode_png : encode_exr;

@@ -1,5 +1,6 @@
 // Reads an ELF file's section table.
 #include "formats/module/elf.h"
+#include "formats/module/work_budget.h"
 
 namespace d4r {
 
@@ -13,6 +14,10 @@ ElfReader::ElfReader(ByteView file) : file_(file) {
         sections_.push_back(read_at<Elf64_Shdr>(table, offset));
     }
     section_names_ = contents(section(header.e_shstrndx));
+    WorkBudget budget(section_names_.size(), 1 << 20, "its sections' names overlap");
+    for (const Elf64_Shdr& each : sections_) {
+        budget.spend(name_of(each).size());
+    }
 }
 
 const Elf64_Shdr& ElfReader::section(std::uint64_t index) const {

@@ -7,6 +7,7 @@
 
 #include "formats/module/image.h"
 #include "formats/module/ptx_lexer.h"
+#include "formats/module/work_budget.h"
 
 namespace d4r {
 namespace {
@@ -15,10 +16,15 @@ namespace {
 constexpr std::string_view fatbin_start("\x50\xED\x55\xBA\x01\x00\x10\x00", 8);
 constexpr std::size_t fatbin_header_bytes = 16;
 constexpr std::uint16_t cuda_machine = 190;
+constexpr std::size_t most_damaged_parts = 1000;
 
 class CodeFinder {
 public:
-    explicit CodeFinder(ByteView file) : file_(file), characters_(characters_of(file)) {}
+    explicit CodeFinder(ByteView file)
+        : file_(file),
+          characters_(characters_of(file)),
+          budget_(file.size(), std::uint64_t{1} << 28,
+                  "its code is over the limit, 256 MiB and 64 times the file's size") {}
 
     EmbeddedCode find() {
         find_each(fatbin_start, &CodeFinder::take_fatbin);
@@ -30,9 +36,12 @@ public:
     }
 
 private:
+    // Either leaves damage behind, so that the rest is not silently missing.
+    bool has_given_up() const { return budget_.is_spent() || found_.damage.size() >= most_damaged_parts; }
+
     // `take` returns where to look next.
     void find_each(std::string_view marker, std::size_t (CodeFinder::*take)(std::size_t)) {
-        for (std::size_t offset = characters_.find(marker); offset != std::string_view::npos;) {
+        for (std::size_t offset = characters_.find(marker); offset != std::string_view::npos && !has_given_up();) {
             const auto fatbin = std::upper_bound(fatbins_.begin(), fatbins_.end(), std::pair(offset, SIZE_MAX));
             const bool is_taken = fatbin != fatbins_.begin() && offset < std::prev(fatbin)->second;
             offset = characters_.find(marker, is_taken ? std::prev(fatbin)->second : (this->*take)(offset));
@@ -60,7 +69,9 @@ private:
             }
             for (const FatbinEntry& entry : entries) {
                 if (entry.kind == kind) {
-                    take_image(offset, expand(entry));
+                    const Bytes image = expand(entry);
+                    budget_.spend(image.size());
+                    take_image(offset, image);
                 }
             }
         }
@@ -70,6 +81,7 @@ private:
     bool take_image(std::size_t offset, ByteView image) {
         // Mercury and other newer forms of machine code are neither ELF nor text.
         std::optional<std::string> ptx = image_kind(image) == ImageKind::fatbin ? std::nullopt : ptx_for(image, 0);
+        budget_.spend(ptx && image_kind(image) == ImageKind::cubin ? ptx->size() : 0);
         const bool is_ptx = ptx && !target_of_ptx(*ptx).empty();
         if (is_ptx) {
             found_.modules.push_back({offset, std::move(*ptx)});
@@ -81,6 +93,7 @@ private:
         const ByteView image = file_.subspan(offset);
         if (image.size() >= sizeof(Elf64_Ehdr) && read_at<Elf64_Ehdr>(image, 0).e_machine == cuda_machine) {
             try {
+                budget_.spend(read_at<Elf64_Ehdr>(image, 0).e_shnum * sizeof(Elf64_Shdr));
                 found_.without_ptx += take_image(offset, image) ? 0 : 1;
             } catch (const Error& error) {
                 found_.damage.push_back(text("at byte {}: {}", offset, error.what()));
@@ -113,6 +126,7 @@ private:
     ByteView file_;
     std::string_view characters_;
     std::vector<std::pair<std::size_t, std::size_t>> fatbins_;  // begin and end, ascending
+    WorkBudget budget_;
     EmbeddedCode found_;
 };
 

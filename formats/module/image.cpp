@@ -1,20 +1,19 @@
 // Reads the headers of fatbins and cubins, and expands fatbin entries.
 #include "formats/module/image.h"
 
-#include <lz4.h>
 #include <zstd.h>
 
 #include <algorithm>
 #include <tuple>
 
 #include "formats/module/elf.h"
+#include "formats/module/expansion.h"
 
 namespace d4r {
 namespace {
 
 constexpr std::uint32_t fatbin_magic = 0xBA55ED50;
 constexpr std::uint32_t wrapper_magic = 0x466243B1;
-constexpr std::uint64_t largest_entry_bytes = std::uint64_t{1} << 30;
 
 struct FatbinWrapper {
     std::uint32_t magic;
@@ -100,27 +99,6 @@ FatbinEntry entry_from(const EntryHeader& header, ByteView payload) {
     return entry;
 }
 
-void expand_zstd(ByteView stored, Bytes& expanded) {
-    // The payload is padded, and zstd would take the padding for a second frame.
-    std::size_t size = ZSTD_findFrameCompressedSize(stored.data(), stored.size());
-    if (ZSTD_isError(size) == 0) {
-        size = ZSTD_decompress(expanded.data(), expanded.size(), stored.data(), size);
-    }
-    if (ZSTD_isError(size) != 0) {
-        fail("a zstd entry of the fatbin is damaged: {}", ZSTD_getErrorName(size));
-    }
-    expanded.resize(size);
-}
-
-void expand_lz4(ByteView stored, Bytes& expanded) {
-    // The partial form stops at the expected size, and so tolerates padding after the block.
-    const int wanted = static_cast<int>(expanded.size());
-    if (LZ4_decompress_safe_partial(characters_of(stored).data(), reinterpret_cast<char*>(expanded.data()),
-                                    static_cast<int>(stored.size()), wanted, wanted) != wanted) {
-        fail("an LZ4 entry of the fatbin is damaged: it does not expand to its {} bytes", wanted);
-    }
-}
-
 std::string without_padding(ByteView ptx) {
     const std::string_view characters = characters_of(ptx);
     return std::string(characters.substr(0, characters.find_last_not_of('\0') + 1));
@@ -128,10 +106,15 @@ std::string without_padding(ByteView ptx) {
 
 // Empty if the image has no such machine code, or that has no such section.
 std::string machine_code_section(ByteView image, std::uint32_t compute_capability, std::string_view name) {
-    const std::optional<Bytes> cubin = cubin_for(image, compute_capability);
+    // A cubin within a library is given with all the bytes after it, which must not be copied.
+    const bool is_cubin = image_kind(image) == ImageKind::cubin;
+    const std::optional<Bytes> entry = is_cubin ? std::nullopt : cubin_for(image, compute_capability);
+    if (!is_cubin && !entry) {
+        return "";
+    }
     try {
         return std::string(
-            characters_of(cubin ? ElfReader(*cubin).contents_of(name).value_or(ByteView()) : ByteView()));
+            characters_of(ElfReader(entry ? ByteView(*entry) : image).contents_of(name).value_or(ByteView())));
     } catch (const Error& error) {
         fail("the cubin is damaged: {}", error.what());
     }
@@ -205,17 +188,12 @@ Bytes expand(const FatbinEntry& entry) {
     if (entry.compression == FatbinEntry::Compression::none) {
         return copy_of(entry.stored);
     }
-    if (std::max<std::uint64_t>(entry.expanded_size, entry.stored.size()) > largest_entry_bytes) {
-        fail("a fatbin entry expands to {}; the limit is {}", byte_count_text(entry.expanded_size),
-             byte_count_text(largest_entry_bytes));
+    const bool is_zstd = entry.compression == FatbinEntry::Compression::zstd;
+    try {
+        return (is_zstd ? expand_zstd : expand_lz4)(entry.stored, entry.expanded_size);
+    } catch (const Error& error) {
+        fail("{} entry of the fatbin {}", is_zstd ? "a zstd" : "an LZ4", error.what());
     }
-    Bytes expanded(entry.expanded_size);
-    if (entry.compression == FatbinEntry::Compression::zstd) {
-        expand_zstd(entry.stored, expanded);
-    } else {
-        expand_lz4(entry.stored, expanded);
-    }
-    return expanded;
 }
 
 std::optional<std::string> ptx_for(ByteView image, std::uint32_t compute_capability) {

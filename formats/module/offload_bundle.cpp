@@ -1,15 +1,14 @@
 // Finds a code object in one of clang's offload bundles, plain or compressed.
 #include <elf.h>
-#include <zstd.h>
 
 #include "formats/module/code_object.h"
+#include "formats/module/expansion.h"
 
 namespace d4r {
 namespace {
 
 constexpr std::string_view bundle_magic = "__CLANG_OFFLOAD_BUNDLE__";
 constexpr std::string_view compressed_bundle_magic = "CCOB";
-constexpr std::uint64_t largest_bundle_bytes = std::uint64_t{1} << 30;
 
 // After the magic come a version, a method, the sizes and an 8-byte hash. Version 2 added the total size, and version
 // 3 widened both sizes.
@@ -23,13 +22,13 @@ Bytes expand_bundle(ByteView image) {
         version == 3 ? read_at<std::uint64_t>(image, 16) : read_at<std::uint32_t>(image, version == 1 ? 8 : 12);
     const std::uint64_t header_bytes = version == 3 ? 32 : 16 + 4 * version;
     const ByteView frame = slice(image, header_bytes, image.size() - header_bytes);
-    if (size > largest_bundle_bytes) {
-        fail("the offload bundle claims to expand to {}", byte_count_text(size));
+    Bytes expanded;
+    try {
+        expanded = expand_zstd(frame, size);
+    } catch (const Error& error) {
+        fail("the compressed offload bundle {}", error.what());
     }
-    Bytes expanded(size);
-    const std::size_t frame_bytes = ZSTD_findFrameCompressedSize(frame.data(), frame.size());
-    if (ZSTD_isError(frame_bytes) != 0 || ZSTD_decompress(expanded.data(), size, frame.data(), frame_bytes) != size ||
-        !characters_of(expanded).starts_with(bundle_magic)) {
+    if (expanded.size() != size || !characters_of(expanded).starts_with(bundle_magic)) {
         fail("the compressed offload bundle is damaged");
     }
     return expanded;

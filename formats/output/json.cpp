@@ -1,5 +1,6 @@
 // The thin layer over nlohmann's JSON.
 #include "formats/output/json.h"
+#include "formats/text.h"
 
 #include <nlohmann/json.hpp>
 
@@ -7,7 +8,20 @@ namespace d4r {
 
 struct Json::Value {
     std::string dump(int indent) const {
-        return json.dump(indent, ' ', false, nlohmann::json::error_handler_t::replace);
+        std::string written = json.dump(indent, ' ', false, nlohmann::json::error_handler_t::replace);
+        // JSON allows U+0080 to U+009F as they are, but a terminal obeys them.
+        std::string escaped;
+        std::size_t done = 0;
+        for (std::size_t place = 0; (place = written.find('\xc2', place)) != std::string::npos; place += 2) {
+            if (const auto code = static_cast<unsigned char>(written[place + 1]); code < 0xa0) {
+                escaped.append(written, done, place - done).append(text("\\u{:04x}", code));
+                done = place + 2;
+            }
+        }
+        if (done != 0) {
+            return escaped.append(written, done);
+        }
+        return written;
     }
 
     nlohmann::ordered_json json = nlohmann::ordered_json::value_t::null;

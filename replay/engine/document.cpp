@@ -85,6 +85,7 @@ struct NodeBuilder {
             return true;
         }
         Node& parent = *parents.back();
+        check_room(parent);
         if (parent.kind == Node::Kind::array) {
             node.path = text("{}[{}]", parent.path, parent.children.size());
         } else {
@@ -100,6 +101,22 @@ struct NodeBuilder {
         return true;
     }
 
+    // Keys are looked up one by one, and each value carries its whole path.
+    void check_room(const Node& parent) {
+        constexpr std::size_t most_values = 1 << 20;
+        constexpr std::size_t most_members = 4096;
+        constexpr std::size_t longest_path = 1024;
+        if (++values > most_values) {
+            fail("it has more than {} values", most_values);
+        }
+        if (parent.kind == Node::Kind::object && parent.children.size() == most_members) {
+            parent.reject(text("an object has more than {} keys", most_members));
+        }
+        if (parent.kind == Node::Kind::object && parent.path.size() + next_key.size() > longest_path) {
+            fail("a key and those around it have more than {} bytes: {}...", longest_path, next_key.substr(0, 40));
+        }
+    }
+
     bool open(Node node) {
         constexpr std::size_t deepest = 32;
         if (parents.size() == deepest) {
@@ -113,6 +130,7 @@ struct NodeBuilder {
     Node root;
     std::vector<Node*> parents;
     std::string next_key;
+    std::size_t values = 0;
 };
 
 std::string json_string(std::string_view characters) {
@@ -264,6 +282,9 @@ void Node::reject(const std::string& reason) const {
 }
 
 Node parse_document(std::string source) {
+    if (constexpr std::size_t longest = 64 << 20; source.size() > longest) {
+        fail("it has {}; the limit is {}", byte_count_text(source.size()), byte_count_text(longest));
+    }
     blank_trailing_commas(source);
     NodeBuilder builder;
     nlohmann::json::sax_parse(source, &builder, nlohmann::json::input_format_t::json, true, true);

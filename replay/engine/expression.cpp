@@ -384,7 +384,9 @@ Value Expression::place(Scope& scope) const {
 }
 
 void Expression::reject(const std::string& reason) const {
-    fail("{}{}\"{}\": {}", path_, path_.empty() ? "" : ": ", spelling_, reason);
+    constexpr std::size_t longest_quote = 400;
+    fail("{}{}\"{}{}\": {}", path_, path_.empty() ? "" : ": ", spelling_.substr(0, longest_quote),
+         spelling_.size() > longest_quote ? "..." : "", reason);
 }
 
 }  // namespace d4r::replay::engine

@@ -186,8 +186,8 @@ void read_dispatches(Entry& entry, Manifest& manifest) {
     }
 }
 
-// `depth` stops presets that use each other.
-Node with_presets(Node base, const Node& node, const Node& presets, int depth = 0) {
+// `depth` stops presets that use each other, and `uses` a chain in which each uses the last one twice.
+Node with_presets(Node base, const Node& node, const Node& presets, int depth, unsigned& uses) {
     if (const Node* use = node.find("use")) {
         Keys names;
         for (const Node& preset : presets.members()) {
@@ -197,12 +197,20 @@ Node with_presets(Node base, const Node& node, const Node& presets, int depth = 
             if (depth > static_cast<int>(names.size())) {
                 name.reject("these presets use each other in a circle");
             }
-            base = with_presets(std::move(base), presets.children[name.choice(names)], presets, depth + 1);
+            if (constexpr unsigned most_uses = 256; ++uses > most_uses) {
+                name.reject(text("one entry uses presets more than {} times", most_uses));
+            }
+            base = with_presets(std::move(base), presets.children[name.choice(names)], presets, depth + 1, uses);
         }
     }
     base = overlaid(std::move(base), node);
     base.erase("use");
     return base;
+}
+
+Node with_presets(Node base, const Node& node, const Node& presets) {
+    unsigned uses = 0;
+    return with_presets(std::move(base), node, presets, 0, uses);
 }
 
 }  // namespace

@@ -1,0 +1,12 @@
+add_executable(hostile_archives archives.cpp)
+target_link_libraries(hostile_archives PRIVATE d4r_test_support)
+target_compile_options(hostile_archives PRIVATE -O0)
+set_target_properties(hostile_archives PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/programs")
+
+find_program(D4R_SYSTEM_PYTHON python3 HINTS /usr/bin)
+if(D4R_SYSTEM_PYTHON)
+    foreach(script limits names outputs)
+        add_test(NAME Hostile.${script} COMMAND "${D4R_SYSTEM_PYTHON}" -B "${CMAKE_CURRENT_SOURCE_DIR}/${script}_test.py")
+        set_tests_properties(Hostile.${script} PROPERTIES ENVIRONMENT "D4R_BUILD=${PROJECT_BINARY_DIR}" TIMEOUT 600)
+    endforeach()
+endif()

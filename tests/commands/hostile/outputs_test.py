@@ -1,0 +1,127 @@
+"""No output option replaces an input, by any name, or leaves half a file where a good one was."""
+import json
+import os
+import shutil
+import subprocess
+import unittest
+
+from confined import BUILD, PTX_HEADER, ConfinedTest
+
+REPLAY = "d4r-replay plain.d4r --backend cpu"
+REPORTS = ("--json", "--junit", "--markdown", "--html")
+SPLICE = "d4r-ptx splice plain.d4r --recipe recipe.json"
+
+# Each command takes the name of one file, and reads these.
+FILE_OUTPUTS = {
+    **{f"{REPLAY} --engine engine.json {option}": ("plain.d4r", "engine.json", "k.ptx") for option in (*REPORTS, "-o")},
+    f"{REPLAY} --reference symbol.d4r --json": ("symbol.d4r",),
+    f"{REPLAY} --stages stages.json --json": ("stages.json",),
+    f"{REPLAY} --explain 1:0 --json": ("plain.d4r",),
+    **{f"d4r-compare plain.d4r symbol.d4r {option}": ("plain.d4r", "symbol.d4r") for option in REPORTS},
+    "d4r-archive slice plain.d4r -o": ("plain.d4r",),
+    "d4r-archive expand plain.d4r -o": ("plain.d4r",),
+    "d4r-archive rewrite plain.d4r --clear-state --resource 1 --backend cpu -o": ("plain.d4r",),
+    "d4r-archive import dump -o": ("dump/replay-1-k/manifest.txt",),
+    f"{SPLICE} --link body.ptx -o": ("plain.d4r", "recipe.json", "body.ptx"),
+    f"{SPLICE} --link body.ptx --header": ("plain.d4r", "recipe.json", "body.ptx"),
+}
+
+# Each writes into the folder "out", and reads the archive that is put in the place of {}.
+FOLDER_OUTPUTS = ("d4r-archive extract {} -o out", "d4r-archive export-model {} --recorded-code --overwrite -o out",
+                  "d4r-ptx extract {} -o out", "d4r-ptx translate {} --overwrite -o out",
+                  "d4r-replay {} --backend cpu --stages stages.json --export-stages out")
+
+
+class Outputs(ConfinedTest):
+    def setUp(self):
+        super().setUp()
+        self.make_archives()
+        self.write("k.ptx", PTX_HEADER + ".entry store(.param .u64 data) { ret; }")
+        self.write("body.ptx", PTX_HEADER + ".func unused() { ret; }")
+        self.write("engine.json", json.dumps({"kernels": [{"match": "store", "file": "k.ptx"}]}))
+        self.write("stages.json", json.dumps({"stages": [{"name": "last", "at": "end", "registers": "%d"}]}))
+        self.write("recipe.json", json.dumps({"steps": [{"body": True, "call": "body"}]}))
+        self.write("dump/replay-1-k/manifest.txt", "kernel k\nlaunch 1 1 1 1 1 1 0\nargs 0\n")
+
+    def test_an_input_is_refused_by_its_name_and_through_links(self):
+        for number, (line, inputs) in enumerate(FILE_OUTPUTS.items()):
+            for name in inputs:
+                symbolic, hard = f"symbolic{number}-{inputs.index(name)}", f"hard{number}-{inputs.index(name)}"
+                (self.folder / symbolic).symlink_to(name)
+                os.link(self.folder / name, self.folder / hard)
+                before = self.files()
+                for output in (f"../here/{name}", symbolic, hard):
+                    self.refused(f"{line} {output}", "would overwrite")
+                self.assertEqual(self.files(), before, line)
+
+    def test_two_outputs_cannot_be_one_file(self):
+        (self.folder / "link").symlink_to("both")
+        self.refused(f"{REPLAY} --json both --junit link", "would overwrite")
+        self.refused(f"{SPLICE} --header both -o ./both", "would overwrite")
+        self.run_command(f"{REPLAY} --json /dev/null --junit /dev/null", 0)
+
+    def test_stages_are_saved_only_as_a_new_file(self):
+        self.refused(f"{REPLAY} --stages stages.json --save-stages plain.d4r", "it exists")
+        self.refused(f"{REPLAY} --stages stages.json --save-stages saved.json", "File too large", file_bytes=40)
+        self.assertEqual(list(self.folder.glob("saved*")), [])
+
+    def test_capture_spares_the_program_and_its_files(self):
+        shutil.copy(shutil.which("true"), self.folder / "game")
+        before = self.files()
+        for output in ("game", "k.ptx"):
+            self.refused(f"d4r-capture -o {output} --driver cpu -- ./game k.ptx", "would overwrite")
+        self.assertEqual(self.files(), before)
+
+    def test_a_full_disk_leaves_the_earlier_file(self):
+        shutil.copy(self.folder / "plain.d4r", self.folder / "good")
+        (self.folder / "link").symlink_to("good")
+        before = self.files()
+        for line in FILE_OUTPUTS:
+            for output in ("good", "link"):
+                self.refused(f"{line} {output}", "File too large", file_bytes=40)
+            self.assertEqual(self.files(), before, line)
+
+    def test_a_full_disk_leaves_the_earlier_folder(self):
+        for line in FOLDER_OUTPUTS:
+            shutil.rmtree(self.folder / "out", ignore_errors=True)
+            self.run_command(line.format("plain.d4r"))
+            before = self.files()
+            self.refused(line.format("plain.d4r"), "File too large", file_bytes=40)
+            self.assertEqual(self.files(), before, line)
+
+    def test_a_scaffold_can_be_tried_again_after_a_full_disk(self):
+        self.refused("d4r-replay plain.d4r --scaffold store --engine port", "File too large", file_bytes=40)
+        self.run_command("d4r-replay plain.d4r --scaffold store --engine port", 0)
+
+    def test_an_input_in_the_output_folder_is_spared(self):
+        archive = (self.folder / "plain.d4r").read_bytes()
+        for line in FOLDER_OUTPUTS:
+            shutil.rmtree(self.folder / "out", ignore_errors=True)
+            self.run_command(line.format("plain.d4r"))
+            place = max(self.files(self.folder / "out"))
+            place.write_bytes(archive)
+            self.refused(line.format(place), "would overwrite")
+            self.assertEqual(place.read_bytes(), archive, line)
+            for link in (os.link, os.symlink):
+                place.unlink()
+                link(self.folder / "plain.d4r", place)
+                self.run_command(line.format("plain.d4r"), 2)
+                self.assertEqual((self.folder / "plain.d4r").read_bytes(), archive, line)
+
+    def test_a_link_and_the_permissions_of_a_replaced_file_stay(self):
+        (self.folder / self.write("private.json", "old")).chmod(0o600)
+        (self.folder / "link").symlink_to("private.json")
+        self.run_command(f"{REPLAY} --json link", 0)
+        self.assertTrue((self.folder / "link").is_symlink())
+        self.assertEqual((self.folder / "private.json").stat().st_mode & 0o777, 0o600)
+        self.assertEqual(json.loads((self.folder / "private.json").read_text())["verdict"], "pass")
+
+    def test_standard_output_is_written_where_it_is(self):
+        words = [BUILD / "bin/d4r-ptx", *SPLICE.split()[1:], "-o", "/dev/stdout"]
+        with open(self.folder / "log", "w+") as log:
+            subprocess.run(words, cwd=self.folder, stdout=log, stderr=subprocess.DEVNULL, check=True)
+            self.assertIn(".version", log.read())
+
+
+if __name__ == "__main__":
+    unittest.main()
