@@ -9,6 +9,7 @@ option(D4R_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(Toolchain)
+include(Sanitizers)
 include(Dependencies)
 include(Targets)
 

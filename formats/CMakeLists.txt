@@ -22,5 +22,9 @@ target_link_libraries(d4r_files PRIVATE d4r::png d4r::tinyexr)
 set_target_properties(d4r_files PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 set_source_files_properties(files/tinyexr.cpp PROPERTIES
     COMPILE_OPTIONS "-O1;-w" SKIP_UNITY_BUILD_INCLUSION ON)
+if(D4R_SANITIZERS)
+    # It shifts negative numbers and reads unaligned ones, which is not this project's to mend.
+    set_property(SOURCE files/tinyexr.cpp APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=undefined)
+endif()
 
 add_subdirectory(reader)
