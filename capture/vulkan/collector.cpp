@@ -32,8 +32,8 @@ Collector::~Collector() {
         is_stopping_ = true;
     }
     changed_.notify_all();
-    if (thread_.joinable()) {
-        thread_.join();
+    for (std::thread& thread : threads_) {
+        thread.join();
     }
     for (const std::shared_ptr<Submission>& submission : in_flight_) {
         give_up(*submission, "the device was destroyed before the launch ended");
@@ -46,18 +46,25 @@ Collector::~Collector() {
 std::shared_ptr<Submission> Collector::new_submission(VkQueue queue) {
     auto submission = std::make_shared<Submission>();
     submission->queue = queue;
-    const std::lock_guard lock(mutex_);
-    if (!thread_.joinable()) {
-        thread_ = start_quiet_thread([this] { run(); });
+    std::unique_lock lock(mutex_);
+    // Gates come in quick succession, or not for a long time.
+    if (threads_.empty()) {
+        threads_.push_back(start_quiet_thread([this] { keep_looking(&Collector::look_at_mailboxes, 300us); }));
+    }
+    if (threads_.size() == 1) {
+        threads_.push_back(start_quiet_thread([this] { keep_looking(&Collector::look_at_fences, 0us); }));
     }
     submission->number = ++last_number_;
     if (idle_fences_.empty()) {
+        lock.unlock();
         const VkFenceCreateInfo info{VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
         D4R_REQUIRE(device_, vkCreateFence, device_.handle, &info, nullptr, &submission->fence);
+        lock.lock();
         fences_.push_back(submission->fence);
     } else {
         submission->fence = idle_fences_.back();
         idle_fences_.pop_back();
+        lock.unlock();
         D4R_REQUIRE(device_, vkResetFences, device_.handle, 1, &submission->fence);
     }
     return submission;
@@ -94,39 +101,49 @@ bool Collector::wait_for(const std::function<bool(const Submission&)>& matters) 
     }
 }
 
-void Collector::run() {
+void Collector::keep_looking(bool (Collector::*round)(const Submissions&), Clock::duration eager_time) {
     std::unique_lock lock(mutex_);
     while (true) {
         changed_.wait(lock, [this] { return is_stopping_ || !in_flight_.empty(); });
         if (is_stopping_ || session_.journal.has_abandoned()) {
             return;
         }
-        const std::vector<std::shared_ptr<Submission>> submissions = in_flight_;
+        const Submissions submissions = in_flight_;
         lock.unlock();
-        if (!empty_mailboxes(submissions)) {
-            // A gate sends all its messages before the fence, so the mailbox is looked at once more after that.
-            for (const std::shared_ptr<Submission>& submission : submissions) {
-                const VkResult status = submission->was_refused ? VK_ERROR_UNKNOWN
-                                        : submission->has_fence_gone
-                                            ? device_.next.vkGetFenceStatus(device_.handle, submission->fence)
-                                            : VK_NOT_READY;
-                if (status != VK_NOT_READY) {
-                    while (empty_mailboxes(submissions)) {
-                    }
-                    retire(submission, status);
-                }
-            }
-            // Gates come in quick succession, or not for a long time.
-            const auto quiet = Clock::now() - last_activity_.load();
-            quiet < 300us ? std::this_thread::yield()
-                          : std::this_thread::sleep_for(std::min<Clock::duration>(quiet / 8, 2ms));
+        if (!(this->*round)(submissions)) {
+            const Clock::duration quiet = Clock::now() - last_activity_.load();
+            quiet < eager_time ? std::this_thread::yield()
+                               : std::this_thread::sleep_for(std::clamp<Clock::duration>(quiet / 8, 100us, 2ms));
         }
         lock.lock();
     }
 }
 
+bool Collector::look_at_fences(const Submissions& submissions) {
+    for (const std::shared_ptr<Submission>& submission : submissions) {
+        if (submission->has_fence_gone && submission->status == VK_NOT_READY) {
+            submission->status = device_.next.vkGetFenceStatus(device_.handle, submission->fence);
+        }
+    }
+    return false;
+}
+
+bool Collector::look_at_mailboxes(const Submissions& submissions) {
+    // A gate sends all its messages before the fence, so the fence is looked at first.
+    const auto over = std::find_if(submissions.begin(), submissions.end(),
+                                   [](const auto& submission) { return submission->status != VK_NOT_READY; });
+    if (over == submissions.end()) {
+        return empty_mailboxes(submissions);
+    }
+    // All that is left of it fits in the mailbox. The second round judges the launches that end in the first.
+    empty_mailboxes(submissions);
+    empty_mailboxes(submissions);
+    retire(*over, (*over)->status);
+    return true;
+}
+
 // Says whether there was anything in them.
-bool Collector::empty_mailboxes(const std::vector<std::shared_ptr<Submission>>& submissions) {
+bool Collector::empty_mailboxes(const Submissions& submissions) {
     // Launches that ended in the last round can be judged after this one, which brings the beginnings of their rivals.
     const std::vector<std::shared_ptr<WatchedLaunch>> ended = std::exchange(ended_, {});
     bool had_message = false;

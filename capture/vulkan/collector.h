@@ -13,8 +13,8 @@ struct Submission {
     RecordedLaunches launches;  // which keep their sites
     VkFence fence = nullptr;    // that follows the program's work
     std::atomic<bool> has_fence_gone = false;
-    std::atomic<bool> was_refused = false;  // by the driver, so the fence will never be signalled
-    bool seems_held = false;                // the collector's lock guards it
+    std::atomic<VkResult> status = VK_NOT_READY;  // of the fence, or of its submission if that failed
+    bool seems_held = false;                      // the collector's lock guards it
 
     // Only if its gates have jobs.
     Channel* channel = nullptr;
@@ -23,7 +23,8 @@ struct Submission {
     std::vector<ResourcePointer> sources;
 };
 
-// Any thread may call.
+// Any thread may call. A gate waits for the mailboxes' thread, and the driver may hold a lock while it waits for the
+// gate. So that thread never enters the driver or waits for one that has, and another watches the fences.
 class Collector {
 public:
     Collector(const Device& device, Session& session) : device_(device), session_(session) {}
@@ -43,6 +44,7 @@ public:
     bool wait_for(const std::function<bool(const Submission&)>& matters);
 
 private:
+    using Submissions = std::vector<std::shared_ptr<Submission>>;
     using Clock = std::chrono::steady_clock;
     // When a launch ran, by the gates' clock.
     struct Span {
@@ -53,8 +55,11 @@ private:
         std::set<ResourceId> resources;
     };
 
-    void run();
-    bool empty_mailboxes(const std::vector<std::shared_ptr<Submission>>& submissions);
+    // Calls `round` for as long as anything is in flight, and sleeps after a round that says it had nothing to do.
+    void keep_looking(bool (Collector::*round)(const Submissions&), Clock::duration eager_time);
+    bool look_at_fences(const Submissions& submissions);
+    bool look_at_mailboxes(const Submissions& submissions);
+    bool empty_mailboxes(const Submissions& submissions);
     void take(const gate::Message& message, const Submission& submission);
     void take_chunk(const gate::Message& message, const Submission& submission, WatchedLaunch& watched);
     void take_end(const gate::Message& message, const std::shared_ptr<WatchedLaunch>& watched);
@@ -74,9 +79,9 @@ private:
     std::uint64_t last_number_ = 0;
     std::atomic<Clock::time_point> last_activity_{};
     bool is_stopping_ = false;
-    std::thread thread_;
+    std::vector<std::thread> threads_;
 
-    // The thread's own.
+    // The mailboxes' thread's.
     std::deque<Span> spans_;
     std::vector<std::shared_ptr<WatchedLaunch>> ended_;
 };

@@ -296,8 +296,11 @@ VkResult DeviceRecorder::submit(VkQueue queue, const RecordedLaunches& launches,
         submission->channel->close(
             text("the driver refused the submission with VkResult {}", static_cast<int>(result)));
     }
-    const bool is_fenced = device_.next.vkQueueSubmit(queue, 0, nullptr, submission->fence) == VK_SUCCESS;
-    (is_fenced ? submission->has_fence_gone : submission->was_refused) = true;
+    if (const VkResult fenced = device_.next.vkQueueSubmit(queue, 0, nullptr, submission->fence);
+        fenced != VK_SUCCESS) {
+        submission->status = fenced;
+    }
+    submission->has_fence_gone = true;
     session_.finish_if_ended();
     return result;
 }

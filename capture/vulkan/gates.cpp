@@ -16,8 +16,8 @@ constexpr char gate_ptx[] =
 Gates::Gates(const Device& device, const Provenance& description)
     : device_(device),
       blocks_(description.driver_kind == DriverKind::software ? 1 : 3 * std::max(description.multiprocessors, 16U)),
-      // A GPU looks at the host's memory about twice in a microsecond, and resets after some seconds in one kernel.
-      patience_(description.driver_kind == DriverKind::software ? UINT32_MAX : 4'000'000) {}
+      // A desktop's driver resets a GPU that stays in one kernel for much longer.
+      patience_(description.driver_kind == DriverKind::software ? UINT64_MAX : 4'000'000'000) {}
 
 Gates::~Gates() {
     kernel_.reset();
@@ -48,9 +48,12 @@ Site::Site(Gates& gates) : gates_(gates) {
     if (!gates.kernel_) {
         throw Error(gates.failure_);
     }
+    std::unique_lock places(gates.places_mutex_);
     if (gates.free_places_.empty()) {
+        places.unlock();
         const OwnBuffer& buffer =
             gates.site_buffers_.emplace_back(gates.device_, sites_in_buffer * stride, OwnBuffer::Place::host);
+        places.lock();
         for (std::uint64_t offset = 0; offset < buffer.size(); offset += stride) {
             gates.free_places_.push_back({&buffer, offset});
         }
@@ -61,7 +64,7 @@ Site::Site(Gates& gates) : gates_(gates) {
 }
 
 Site::~Site() {
-    const std::lock_guard lock(gates_.mutex_);
+    const std::lock_guard lock(gates_.places_mutex_);
     gates_.free_places_.push_back(place_);
 }
 

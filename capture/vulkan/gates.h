@@ -58,6 +58,7 @@ private:
     std::unique_ptr<OwnKernel> kernel_;
     std::unique_ptr<OwnBuffer> clock_;
     std::deque<OwnBuffer> site_buffers_;
+    std::mutex places_mutex_;  // which the collector takes, so it is never held in the driver
     std::vector<Site::Place> free_places_;
 };
 

@@ -20,6 +20,12 @@ __device__ u64 add_to(u64& counter, u64 amount) {
     return atomicAdd(reinterpret_cast<unsigned long long*>(&counter), amount);
 }
 
+__device__ u64 nanoseconds() {
+    u64 now = 0;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+    return now;
+}
+
 __device__ u64 folded_product(u64 left, u64 right) {
     return left * right ^ __umul64hi(left, right);
 }
@@ -82,8 +88,8 @@ private:
     template <typename Condition>
     __device__ bool wait_until(const Condition& is_met) const {
 #pragma unroll 1
-        for (u64 looks = 0; !is_met(); ++looks) {
-            if (looks == setup_.patience) {
+        for (const u64 began = nanoseconds(); !is_met();) {
+            if (nanoseconds() - began > setup_.patience && !is_met()) {
                 live(mailbox_.is_closed) = 1;
             }
             if (live(mailbox_.is_closed) != 0) {

@@ -87,7 +87,7 @@ struct Setup {
     std::uint64_t mailbox;
     std::uint64_t clock;  // a counter that all queues share
     std::uint64_t seed;
-    std::uint64_t patience;  // how often a wait may look before it gives up
+    std::uint64_t patience;  // in nanoseconds, for each wait
     std::uint64_t sources;
     std::uint64_t targets;  // sorted: addresses, then handles
     std::uint64_t found;    // room for a list of all sources, each as its index plus 1; starts as zeros
