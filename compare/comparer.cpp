@@ -5,6 +5,8 @@
 #include <functional>
 #include <set>
 
+#include "formats/packed_formats.h"
+
 namespace d4r::compare {
 namespace {
 
@@ -16,8 +18,9 @@ bool are_equal(ByteView left, ByteView right) {
 
 Bytes ignored_bits_of_texel(const TexelFormat& texel, std::uint32_t channels) {
     Bytes bits(texel.texel_bytes());
-    for (std::size_t bit = 0; bit < 8 * bits.size(); ++bit) {
-        if ((channels >> (bit / texel.channel_bits()) & 1) != 0) {
+    for (unsigned channel = 0; channel < texel.channels; ++channel) {
+        const BitField field = channel_field(texel, channel);
+        for (unsigned bit = field.shift; (channels >> channel & 1) != 0 && bit < field.shift + field.bits; ++bit) {
             bits[bit / 8] |= std::byte{1} << bit % 8;
         }
     }

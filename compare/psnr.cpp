@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "compare/difference.h"
+#include "formats/packed_formats.h"
 
 namespace d4r::compare {
 namespace {
@@ -98,7 +99,7 @@ Pixel pixel_at(const ImageShape& shape, std::uint64_t offset) {
     pixel.x = texel % extent.width;
     pixel.y = texel / extent.width % extent.height;
     pixel.slice = texel / extent.width / extent.height;
-    if (shape.texel.format != ChannelFormat::unorm10_10_10_2) {
+    if (!is_packed(shape.texel)) {
         pixel.channel = offset % texel_bytes * shape.texel.channels / texel_bytes;
     }
     return pixel;

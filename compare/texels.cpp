@@ -9,6 +9,7 @@
 #include "compare/difference.h"
 #include "compare/processor.h"
 #include "formats/chunks.h"
+#include "formats/packed_formats.h"
 
 namespace d4r::compare {
 namespace {
@@ -44,11 +45,12 @@ std::size_t decode_run(const TexelFormat& texel, ByteView bytes, RunValues& valu
 // Normalised and integer channels are a step apart where their codes are.
 std::uint64_t largest_ulps_in(ByteView expected, ByteView actual, const TexelFormat& texel) {
     using enum ElementType;
-    if (texel.format == ChannelFormat::unorm10_10_10_2) {
+    if (is_packed(texel)) {
         int largest = 0;
         for (std::size_t start = 0; start < expected.size(); start += sizeof(std::uint32_t)) {
-            for (unsigned shift = 0; shift < 32; shift += 10) {
-                const auto code = [&](ByteView side) { return read_at<std::uint32_t>(side, start) >> shift & 1023; };
+            for (unsigned channel = 0; channel < texel.channels; ++channel) {
+                const BitField field = packed_field(texel.format, channel);
+                const auto code = [&](ByteView side) { return field.of(read_at<std::uint32_t>(side, start)); };
                 largest = std::max(largest, std::abs(static_cast<int>(code(expected) - code(actual))));
             }
         }

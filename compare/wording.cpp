@@ -5,6 +5,7 @@
 
 #include "compare/summaries.h"
 #include "formats/names.h"
+#include "formats/packed_formats.h"
 
 namespace d4r::compare {
 namespace {
@@ -16,7 +17,7 @@ std::string pixel_text(const ImageShape& shape, std::uint64_t offset, std::optio
     if (shape.level_count() > 1) {
         place += text(" of level {}", pixel.level);
     }
-    if (shape.texel.channels > 1 && (channel || shape.texel.format != ChannelFormat::unorm10_10_10_2)) {
+    if (shape.texel.channels > 1 && (channel || !is_packed(shape.texel))) {
         place += text(", channel {}", "rgba"[channel.value_or(pixel.channel)]);
     }
     return place;

@@ -14,20 +14,9 @@ constexpr std::uint32_t float_one = 0x3f800000;
 // The high half of a resource view's format. The low half has a hexadecimal digit for each component, red lowest.
 constexpr std::uint32_t window_mark = 0x10000;
 
-// The CUDA format that holds the same values, and that the texture unit filters in the same way.
-TexelFormat holding_format(const TexelFormat& texel, bool four_channels) {
-    const std::uint32_t channels = four_channels ? 4 : texel.channels;
-    if (texel.format == vulkan_format::bgra8) {
-        return {ChannelFormat::unorm8x4, 4};
-    }
-    if (texel.format == vulkan_format::bgr10_a2) {
-        return {ChannelFormat::unorm10_10_10_2, 4};
-    }
-    if (is_vulkan_only(texel)) {
-        return {texel.format == vulkan_format::depth24 ? ChannelFormat::float32 : ChannelFormat::float16, channels};
-    }
+TexelFormat with_four_channels(const TexelFormat& texel) {
     const bool is_small = texel.channel_bits() == 8;
-    if (!four_channels || texel.channels == 4) {
+    if (texel.channels == 4) {
         return texel;
     }
     switch (texel.kind()) {
@@ -37,13 +26,8 @@ TexelFormat holding_format(const TexelFormat& texel, bool four_channels) {
     }
 }
 
-BitField field_of(const TexelFormat& texel, unsigned channel) {
-    return is_packed(texel) ? packed_field(texel.format, channel)
-                            : BitField{channel * texel.channel_bits(), texel.channel_bits()};
-}
-
 std::uint32_t load_channel(const TexelFormat& format, const std::byte* texel, unsigned channel) {
-    const BitField field = field_of(format, channel);
+    const BitField field = channel_field(format, channel);
     std::uint32_t word = 0;
     if (is_packed(format)) {
         std::memcpy(&word, texel, sizeof word);
@@ -54,7 +38,7 @@ std::uint32_t load_channel(const TexelFormat& format, const std::byte* texel, un
 }
 
 void store_channel(const TexelFormat& format, std::byte* texel, unsigned channel, std::uint32_t code) {
-    const BitField field = field_of(format, channel);
+    const BitField field = channel_field(format, channel);
     if (!is_packed(format)) {
         std::memcpy(texel + field.shift / 8, &code, field.bits / 8);
         return;
@@ -79,10 +63,11 @@ std::uint32_t code_of_one(const TexelFormat& texel) {
 // What sust.p leaves in a float of 11 or 10 bits, from what it leaves in an f16.
 std::uint32_t narrow_float(std::uint32_t half, unsigned bits) {
     const std::uint32_t magnitude = half & 0x7fff;
+    const std::uint32_t code = magnitude >> (15 - bits);
     if (magnitude > 0x7c00) {
-        return (1U << bits) - 1;
+        return std::max(code, (0x7c00U >> (15 - bits)) + 1);
     }
-    return half != magnitude ? 0 : magnitude >> (15 - bits);
+    return half == magnitude ? code : 0;
 }
 
 }  // namespace
@@ -107,7 +92,7 @@ std::optional<ImageWindow> window_of(const ImageDescription& description) {
 }
 
 std::array<Component, 4> plain_components(const TexelFormat& texel) {
-    const bool has_alpha = texel.channels == 4 && field_of(texel, 3).bits != 0;
+    const bool has_alpha = texel.channels == 4 && channel_field(texel, 3).bits != 0;
     return {Component::red, texel.channels > 1 ? Component::green : Component::zero,
             texel.channels > 2 ? Component::blue : Component::zero, has_alpha ? Component::alpha : Component::one};
 }
@@ -135,9 +120,40 @@ bool window_fits(const ImageDescription& description, const ImageShape& array) {
     });
 }
 
+TexelFormat storage_format(const TexelFormat& texel) {
+    return is_vulkan_only(texel) ? TexelFormat{ChannelFormat::unsigned32, 1} : texel;
+}
+
+TexelFormat holding_format(const TexelFormat& texel) {
+    if (texel.format == vulkan_format::bgra8) {
+        return {ChannelFormat::unorm8x4, 4};
+    }
+    if (texel.format == vulkan_format::bgr10_a2) {
+        return {ChannelFormat::unorm10_10_10_2, 4};
+    }
+    if (texel.format == vulkan_format::depth24) {
+        return {ChannelFormat::float32, 1};
+    }
+    return is_vulkan_only(texel) ? TexelFormat{ChannelFormat::float16, 4} : texel;
+}
+
+ImageShape holding_shape(ImageShape shape) {
+    shape.texel = holding_format(shape.texel);
+    return shape;
+}
+
+Bytes holding_texels(const ImageShape& shape, ByteView texels) {
+    const ImageWindow whole{.components = plain_components(shape.texel)};
+    const StandIn stand_in({.shape = shape, .view = as_resource_view(whole)}, shape, {.alpha = false});
+    Bytes held(stand_in.description().byte_size());
+    stand_in.fill(texels, held);
+    return held;
+}
+
 StandIn::StandIn(const ImageDescription& viewed, const ImageShape& array, const ImageAccess& access)
     : array_(array), viewed_(viewed.shape.texel), window_(window_of(viewed).value()), plain_(viewed) {
     plain_.view.reset();
+    array_.texel = storage_format(array.texel);
     if (viewed.kind == ObjectKind::texture) {
         plan_texture(access.alpha);
     } else {
@@ -159,7 +175,7 @@ void StandIn::plan_texture(bool uses_alpha) {
     }
     const bool is_swizzled = components != in_cuda;
     converts_ = is_swizzled || is_vulkan_only(viewed_);
-    plain_.shape.texel = holding_format(viewed_, is_swizzled);
+    plain_.shape.texel = is_swizzled ? with_four_channels(holding_format(viewed_)) : holding_format(viewed_);
 
     // Alpha has fewer bits in one format, and no curve in the other.
     const bool is_srgb = (plain_.sampler.flags & Sampler::srgb) != 0;
@@ -181,23 +197,22 @@ void StandIn::plan_surface(const ImageAccess& access) {
     window_.components = plain_components(viewed_);
     if (!access.formatted) {
         // Bytes are bytes, whatever the format.
-        plain_.shape.texel = is_vulkan_only(array_.texel) ? TexelFormat{ChannelFormat::unsigned32, 1} : array_.texel;
+        plain_.shape.texel = array_.texel;
     } else if (is_vulkan_only(viewed_)) {
         if (access.bytes || viewed_.format > vulkan_format::rg11_b10) {
             fail("CUDA has no {} surfaces, and the kernel may use this one both by bytes and by channels",
                  viewed_.name());
         }
         converts_ = true;
-        plain_.shape.texel = holding_format(viewed_, false);
+        plain_.shape.texel = holding_format(viewed_);
     }
 }
 
 std::optional<std::uint64_t> StandIn::offset_in_array() const {
     constexpr std::uint32_t geometry = ImageShape::layered | ImageShape::cubemap;
     const ImageShape& shape = plain_.shape;
-    const bool has_every_level = shape.level_count() == array_.level_count();
     if (converts_ || shape.texel != array_.texel || (shape.flags & geometry) != (array_.flags & geometry) ||
-        (shape.depth == 0) != (array_.depth == 0) || (shape.mip_levels != 0 && !has_every_level) ||
+        (shape.depth == 0) != (array_.depth == 0) || (shape.mip_levels != 0 && shape.mip_levels != array_.mip_levels) ||
         shape.extent(0).slices != array_.extent(window_.first_level).slices) {
         return std::nullopt;
     }
@@ -211,7 +226,7 @@ std::uint32_t StandIn::channel_of(const std::byte* texel, Component component) c
     }
     const auto channel = static_cast<unsigned>(component);
     if (viewed_.format == vulkan_format::rg11_b10) {
-        return load_channel(viewed_, texel, channel) << (15 - field_of(viewed_, channel).bits);
+        return load_channel(viewed_, texel, channel) << (15 - channel_field(viewed_, channel).bits);
     }
     if (viewed_.format == vulkan_format::rgb9_e5 || viewed_.format == vulkan_format::depth24) {
         std::array<float, 4> values{};
@@ -252,28 +267,66 @@ void StandIn::fill(ByteView array, MutableByteView texels) const {
     });
 }
 
-void StandIn::write_back(ByteView texels, MutableByteView array) const {
+void StandIn::write_back(ByteView before, ByteView after, MutableByteView array) const {
     const TexelFormat& plain = plain_.shape.texel;
     const std::uint64_t array_bytes = viewed_.texel_bytes();
     const std::uint64_t plain_bytes = plain.texel_bytes();
+    const bool narrows = viewed_.format == vulkan_format::rg11_b10;
     for_each_level([&](std::uint64_t in_array, std::uint64_t in_plain, std::uint64_t count) {
-        const ByteView from = slice(texels, in_plain, count * plain_bytes);
+        const ByteView old = slice(before, in_plain, count * plain_bytes);
+        const ByteView now = slice(after, in_plain, count * plain_bytes);
         const MutableByteView to = slice(array, in_array, count * array_bytes);
-        if (!converts_) {
-            std::ranges::copy(from, to.begin());
-        }
-        for (std::uint64_t index = 0; converts_ && index < count; ++index) {
-            for (unsigned channel = 0; channel < 4 && window_.components[channel] <= Component::alpha; ++channel) {
-                std::byte* const texel = &to[index * array_bytes];
-                const std::uint32_t code = load_channel(plain, &from[index * plain_bytes], channel);
-                if (code != channel_of(texel, Component{channel})) {
-                    const bool narrows = viewed_.format == vulkan_format::rg11_b10;
-                    store_channel(viewed_, texel, channel,
-                                  narrows ? narrow_float(code, field_of(viewed_, channel).bits) : code);
-                }
+        for (std::uint64_t index = 0; index < count; ++index) {
+            const std::byte* const texel = &now[index * plain_bytes];
+            if (std::memcmp(&old[index * plain_bytes], texel, plain_bytes) == 0) {
+                continue;
+            }
+            if (!converts_) {
+                std::memcpy(&to[index * array_bytes], texel, array_bytes);
+            }
+            for (unsigned channel = 0; converts_ && channel < (narrows ? 3 : 4); ++channel) {
+                const std::uint32_t code = load_channel(plain, texel, channel);
+                store_channel(viewed_, &to[index * array_bytes], channel,
+                              narrows ? narrow_float(code, channel_field(viewed_, channel).bits) : code);
             }
         }
     });
+}
+
+std::optional<std::uint64_t> StandIn::place_of(std::uint64_t in_array) const {
+    const TexelFormat& plain = plain_.shape.texel;
+    const std::uint64_t array_bytes = viewed_.texel_bytes();
+    std::uint64_t within = in_array % array_bytes;
+    for (unsigned channel = 0; converts_ && channel < viewed_.channels; ++channel) {
+        const BitField field = channel_field(viewed_, channel);
+        if (8 * (in_array % array_bytes) + 4 - field.shift < field.bits) {
+            within = channel_field(plain, channel).shift / 8;
+        }
+    }
+    std::optional<std::uint64_t> place;
+    for_each_level([&](std::uint64_t start, std::uint64_t in_plain, std::uint64_t count) {
+        if (in_array - start < count * array_bytes) {
+            place = in_plain + (in_array - start) / array_bytes * plain.texel_bytes() + within;
+        }
+    });
+    return place;
+}
+
+std::uint64_t StandIn::origin_of(std::uint64_t in_stand_in) const {
+    const TexelFormat& plain = plain_.shape.texel;
+    const std::uint64_t plain_bytes = plain.texel_bytes();
+    std::uint64_t within = in_stand_in % plain_bytes;
+    if (converts_) {
+        const auto source = static_cast<unsigned>(window_.components[within * plain.channels / plain_bytes]);
+        within = source < viewed_.channels ? channel_field(viewed_, source).shift / 8 : 0;
+    }
+    std::uint64_t origin = 0;
+    for_each_level([&](std::uint64_t in_array, std::uint64_t start, std::uint64_t count) {
+        if (in_stand_in - start < count * plain_bytes) {
+            origin = in_array + (in_stand_in - start) / plain_bytes * viewed_.texel_bytes() + within;
+        }
+    });
+    return origin;
 }
 
 }  // namespace d4r

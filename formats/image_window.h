@@ -4,6 +4,7 @@
 
 #include "formats/bytes.h"
 #include "formats/image.h"
+#include "formats/image_access.h"
 
 namespace d4r {
 
@@ -16,6 +17,8 @@ struct ImageWindow {
     std::uint32_t first_layer = 0;  // or face, or slice of a volume
     // Where each result of a texture read comes from. None names a channel that the format lacks.
     std::array<Component, 4> components{Component::red, Component::green, Component::blue, Component::alpha};
+
+    friend bool operator==(const ImageWindow&, const ImageWindow&) = default;
 };
 
 // A window is kept as a kind of resource view that no CUDA driver takes, so that nothing can overlook it.
@@ -27,16 +30,18 @@ bool window_fits(const ImageDescription& description, const ImageShape& array);
 // The components of a view with no swizzle. Vulkan reads a missing alpha as 1, where CUDA reads 0.
 std::array<Component, 4> plain_components(const TexelFormat& texel);
 
-// What a kernel may do with an object. The less that is, the more often the array itself can serve.
-struct ImageAccess {
-    bool alpha = true;      // uses a texture's fourth channel
-    bool bytes = true;      // suld.b, sust.b and sured
-    bool formatted = true;  // sust.p
-};
+// What an array of this format is to a device: the same, or plain words where CUDA lacks the format.
+TexelFormat storage_format(const TexelFormat& texel);
+// The CUDA format that holds the same values, and that the texture unit filters in the same way.
+TexelFormat holding_format(const TexelFormat& texel);
+// An image in that format.
+ImageShape holding_shape(ImageShape shape);
+Bytes holding_texels(const ImageShape& shape, ByteView texels);
 
 class StandIn {
 public:
-    // The window must fit. Throws Error, with the reason, if no plain image gives the same bits.
+    // The window must fit. The less the access, the more often the array itself can serve.
+    // Throws Error, with the reason, if no plain image gives the same bits.
     StandIn(const ImageDescription& viewed, const ImageShape& array, const ImageAccess& access);
 
     // It has no window.
@@ -44,9 +49,17 @@ public:
     // If the description can be laid over the array itself, at this offset, nothing need be copied.
     std::optional<std::uint64_t> offset_in_array() const;
 
-    // Both take all of the array's bytes, and description().byte_size() of the stand-in's.
+    // These take all of the array's bytes, and description().byte_size() of the stand-in's.
     void fill(ByteView array, MutableByteView texels) const;
-    void write_back(ByteView texels, MutableByteView array) const;
+    // Only texels that differ between the stand-in's two states are written.
+    void write_back(ByteView before, ByteView after, MutableByteView array) const;
+
+    // The byte of the stand-in for one of the array's, if the window has that, and the other way round. Where texels
+    // are converted, these find the same channel of the same texel.
+    std::optional<std::uint64_t> place_of(std::uint64_t in_array) const;
+    std::uint64_t origin_of(std::uint64_t in_stand_in) const;
+
+    friend bool operator==(const StandIn&, const StandIn&) = default;
 
 private:
     void plan_texture(bool uses_alpha);

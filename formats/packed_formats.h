@@ -46,4 +46,10 @@ constexpr BitField packed_field(ChannelFormat format, unsigned channel) {
     return format == vulkan_format::depth24 ? BitField{0, 24} : BitField{10 * place, is_alpha ? 2U : 10U};
 }
 
+// The same for any known format, counted from the texel's first byte.
+inline BitField channel_field(const TexelFormat& texel, unsigned channel) {
+    return is_packed(texel) ? packed_field(texel.format, channel)
+                            : BitField{channel * texel.channel_bits(), texel.channel_bits()};
+}
+
 }  // namespace d4r

@@ -1,6 +1,10 @@
 // The steps of one plan: make room, load, restore, run, read back.
 #include "replay/device.h"
 
+#include <algorithm>
+
+#include "replay/stand_ins.h"
+
 namespace d4r::replay {
 namespace {
 
@@ -10,10 +14,14 @@ bool has_addresses(const Resource& resource) {
 
 }  // namespace
 
+Dispatch dispatch_for(const Launch& launch) {
+    return {launch.module,    launch.kernel,    launch.shape, launch.attributes, launch.function_attributes,
+            launch.arguments, launch.parameters};
+}
+
 Work work_for(const Launch& launch, std::span<const Resource> resources) {
-    Work work{.resources = {resources.begin(), resources.end()}};
-    work.plan.dispatches.push_back({launch.module, launch.kernel, launch.shape, launch.attributes,
-                                    launch.function_attributes, launch.arguments, launch.parameters});
+    Work work{.resources = {resources.begin(), resources.end()}, .recorded = {dispatch_for(launch)}};
+    work.plan.dispatches = work.recorded;
     for (const Resource& resource : resources) {
         work.plan.resources.push_back(resource.id);
     }
@@ -29,7 +37,8 @@ Device::Device(std::unique_ptr<Backend> backend, const ArchiveReader& archive, c
       schedule_(schedule),
       workers_(workers),
       listener_(std::move(listener)),
-      compute_capability_(archive.provenance().compute_capability) {}
+      compute_capability_(archive.provenance().compute_capability),
+      stand_ins_(std::make_shared<StandIns>(compute_capability_)) {}
 
 void Device::retire_before(std::size_t position) {
     const auto& resources = schedule_.last_resource_uses;
@@ -69,7 +78,8 @@ Resource Device::form_of(const Resource& resource, const Work& work) const {
                : Resource{.id = resource.id, .size = resource.size, .address = resource.address};
 }
 
-void Device::prepare(const Work& work) {
+void Device::prepare(const Work& given) {
+    const Work& work = stand_ins_->lower(given, [this](ModuleId module) { return code_of(module, {}); });
     work_ = &work;
     std::vector<Resource> forms;
     for (const Resource& resource : work.resources) {
@@ -92,7 +102,9 @@ void Device::prepare(const Work& work) {
     backend_->prepare(work.plan);
 }
 
-void Device::put(const Snapshots& states) {
+// Returns the states with those of the stand-ins.
+Snapshots Device::put(Snapshots states) {
+    stand_ins_->add_states(states);
     std::vector<Placement> placements;
     for (const Resource& resource : work_->resources) {
         if (has_addresses(resource)) {
@@ -102,6 +114,7 @@ void Device::put(const Snapshots& states) {
     for (const Resource& resource : work_->resources) {
         residents_.at(resource.id).put(states.at(resource.id), placements);
     }
+    return states;
 }
 
 void Device::run_kernels(unsigned runs, const std::function<void()>& call) {
@@ -119,14 +132,16 @@ void Device::run_kernels(unsigned runs, const std::function<void()>& call) {
 }
 
 PlanOutcome Device::run(Snapshots& states, const Snapshots& likely) {
-    put(states);
+    Snapshots all = put(states);
     PlanOutcome outcome;
     run_kernels(1, [&] { outcome = backend_->run(work_->plan); });
     for (const Resource& resource : work_->resources) {
-        Snapshot& state = states.at(resource.id);
+        Snapshot& state = all.at(resource.id);
         const auto hint = likely.find(resource.id);
         state = residents_.at(resource.id).fetch(hint == likely.end() ? state : hint->second);
     }
+    stand_ins_->fold_states(all);
+    states = std::move(all);
     return outcome;
 }
 
@@ -142,13 +157,20 @@ std::vector<PlanOutcome> Device::time(const Snapshots& states, unsigned runs) {
     return outcomes;
 }
 
+std::vector<std::string> Device::suspects(const Dispatch& dispatch) {
+    std::vector<std::string> found = stand_ins_->suspects();
+    std::ranges::move(backend_->suspects(dispatch.module, dispatch.kernel), std::back_inserter(found));
+    return found;
+}
+
 Footprint Device::trace(const Snapshots& states) {
-    put(states);
+    const Snapshots all = put(states);
     Footprint footprint;
     run_kernels(1, [&] { footprint = backend_->trace(work_->plan); });
     for (const Resource& resource : work_->resources) {
-        residents_.at(resource.id).fetch(states.at(resource.id));
+        residents_.at(resource.id).fetch(all.at(resource.id));
     }
+    stand_ins_->fold_footprint(footprint);
     return footprint;
 }
 
@@ -250,6 +272,9 @@ void Device::make_resident(const Resource& resource) {
 }
 
 void Device::destroy(ResourceId resource) {
+    for (const ResourceId copy : stand_ins_->forget(resource)) {
+        destroy(copy);
+    }
     const auto resident = residents_.find(resource);
     if (resident == residents_.end()) {
         return;

@@ -11,7 +11,12 @@ struct Work {
     Plan plan;
     std::vector<Resource> resources;                                // those of the plan, in its order
     std::map<ModuleId, std::shared_ptr<const ModuleCode>> modules;  // those that are not the archive's
+    std::vector<Dispatch> recorded;                                 // the launches that the plan stands for
 };
+
+class StandIns;
+
+Dispatch dispatch_for(const Launch& launch);
 
 // A recorded launch as it is.
 Work work_for(const Launch& launch, std::span<const Resource> resources);
@@ -37,15 +42,14 @@ public:
 
     // Loads, creates and compiles. The functions below are for the work that was prepared last, which must outlive
     // them; their snapshots have at least its resources.
-    void prepare(const Work& work);
+    void prepare(const Work& given);
     // Replaces the states with those that the run leaves. `likely` need not have them all.
     PlanOutcome run(Snapshots& states, const Snapshots& likely);
     std::vector<PlanOutcome> time(const Snapshots& states, unsigned runs);
     std::vector<KernelFigures> figures() { return backend_->figures(work_->plan); }
-    std::vector<std::string> suspects(const Dispatch& dispatch) {
-        return backend_->suspects(dispatch.module, dispatch.kernel);
-    }
+    std::vector<std::string> suspects(const Dispatch& dispatch);
     Footprint trace(const Snapshots& states);
+    const StandIns& stand_ins() const { return *stand_ins_; }
 
 private:
     Resource form_of(const Resource& resource, const Work& work) const;
@@ -54,7 +58,7 @@ private:
     void unload(ModuleId module);
     void make_resident(const Resource& resource);
     void destroy(ResourceId resource);
-    void put(const Snapshots& states);
+    Snapshots put(Snapshots states);
     void run_kernels(unsigned runs, const std::function<void()>& call);
 
     std::unique_ptr<Backend> backend_;
@@ -65,7 +69,8 @@ private:
     RunListener listener_;
     std::uint32_t compute_capability_;
     std::size_t retired_ = 0;
-    const Work* work_ = nullptr;
+    std::shared_ptr<StandIns> stand_ins_;
+    const Work* work_ = nullptr;  // as the back end has it
     std::map<ModuleId, AddressOffsets> modules_;
     std::map<ModuleId, std::string> refused_modules_;
     std::map<ResourceId, Resident> residents_;

@@ -115,6 +115,7 @@ Job Lane::job_for(const Step& step, Excerpt excerpt, Device& device) const {
     job.substitution = engine_->substitute(job.excerpt.launches, step.backend, device.capabilities());
     shift_ids(job.substitution, id_shift_);
     job.work.plan = std::move(job.substitution.plan);
+    std::ranges::transform(job.excerpt.launches, std::back_inserter(job.work.recorded), dispatch_for);
     for (std::shared_ptr<const ModuleCode>& code : job.substitution.modules) {
         const ModuleId id{raw(code->id) + id_shift_};
         job.work.modules.emplace(id, std::move(code));

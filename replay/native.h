@@ -14,7 +14,7 @@ namespace d4r::replay {
 
 enum class SiteKind { address, texture, surface };
 
-// Eight bytes that are proven to hold a recorded (or engine-made) address or handle. The back end puts its own value
+// Bytes that are proven to hold a recorded (or engine-made) address or handle. The back end puts its own value
 // there; zero stays zero. Vulkan has no handles, so it leaves texture and surface sites as they are.
 struct Site {
     std::uint32_t offset = 0;
@@ -22,6 +22,7 @@ struct Site {
     // Addresses only: the resource that the value is relative to, which lets it lie outside of that resource. If 0,
     // it is the plan's resource that holds the value, or else ends at it; where there is none, the site becomes zero.
     ResourceId resource{};
+    std::uint32_t size = 8;  // or 4, for one of Vulkan's 32-bit handles
 
     friend bool operator==(const Site&, const Site&) = default;
 };

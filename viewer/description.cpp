@@ -10,6 +10,7 @@
 #include "formats/inspect/launch_detail.h"
 #include "formats/names.h"
 #include "formats/output/wording.h"
+#include "formats/packed_formats.h"
 #include "formats/presented.h"
 #include "formats/version.h"
 
@@ -64,6 +65,11 @@ std::optional<double> largest_differing_share(const LaunchResult& launch) {
 Json layout_json(const ImageShape& shape, std::uint64_t offset, std::uint64_t row_pitch) {
     constexpr std::array kinds = {"unsigned", "signed", "floating", "unorm", "snorm"};
     const TexelFormat& texel = shape.texel;
+    Json fields = Json::array();
+    for (unsigned channel = 0; is_packed(texel) && channel < texel.channels; ++channel) {
+        const BitField field = packed_field(texel.format, channel);
+        fields.add(Json::object({{"shift", field.shift}, {"bits", field.bits}}));
+    }
     Json levels = Json::array();
     for (std::uint32_t level = 0; level < shape.level_count(); ++level) {
         const LevelExtent extent = shape.extent(level);
@@ -78,6 +84,7 @@ Json layout_json(const ImageShape& shape, std::uint64_t offset, std::uint64_t ro
                                                   {"kind", kinds.at(raw(texel.kind()))},
                                                   {"bits", texel.channel_bits()},
                                                   {"channels", texel.channels},
+                                                  {"fields", fields},
                                                   {"bytes", texel.texel_bytes()}})},
                          {"levels", levels}});
 }

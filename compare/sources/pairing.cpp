@@ -5,6 +5,8 @@
 #include <cmath>
 #include <set>
 
+#include "formats/packed_formats.h"
+
 namespace d4r::compare {
 namespace {
 
@@ -194,6 +196,7 @@ bool are_alike(const LoadedResource& reference, const LoadedResource& other) {
         const ChannelKind kind = shape.texel.kind();
         return std::tuple(shape.width, shape.extent(0).height, shape.extent(0).slices, shape.level_count(),
                           shape.texel.channels, shape.texel.channel_bits(),
+                          is_packed(shape.texel) ? shape.texel.name() : "",
                           kind == ChannelKind::unorm ? ChannelKind::unsigned_integer : kind);
     };
     return !is_image || layout(own.shape) == layout(other.resource.shape);

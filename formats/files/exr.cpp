@@ -7,6 +7,8 @@
 #include <string>
 
 #include "formats/files/picture.h"
+#include "formats/image_window.h"
+#include "formats/packed_formats.h"
 #include "formats/texels.h"
 
 namespace d4r {
@@ -135,6 +137,9 @@ void interleave(const ExrRegion& region, const std::vector<int>& channels, Pictu
 }  // namespace
 
 Bytes encode_exr(const ImageShape& shape, ByteView texels) {
+    if (is_vulkan_only(shape.texel)) {
+        return encode_exr(holding_shape(shape), holding_texels(shape, texels));
+    }
     check_one_plane(shape, texels);
     const TexelFormat& texel = shape.texel;
     const std::size_t count = texels.size() / texel.texel_bytes();

@@ -5,6 +5,9 @@
 #include <charconv>
 #include <cmath>
 
+#include "formats/image_window.h"
+#include "formats/packed_formats.h"
+
 namespace d4r {
 namespace {
 
@@ -165,6 +168,10 @@ NpyArray array_of(const ImageShape& shape, ByteView texels) {
     const LevelExtent size = shape.extent(0);
     if (texels.size() != shape.level_offset(1)) {
         fail("{} bytes are not a {} image", texels.size(), shape.name());
+    }
+    if (is_vulkan_only(shape.texel)) {
+        const ImageShape first{shape.texel, size.width, size.height, size.slices};
+        return array_of(holding_shape(first), holding_texels(first, texels));
     }
     NpyArray array{{}, {size.height, size.width, shape.texel.channels}};
     if (size.slices > 1) {

@@ -7,6 +7,7 @@
 #include "formats/files.h"
 #include "formats/files/npy.h"
 #include "formats/ids.h"
+#include "formats/packed_formats.h"
 #include "formats/words.h"
 
 namespace d4r {
@@ -52,7 +53,10 @@ PictureFile picture_file_of(const std::filesystem::path& path) {
 
 std::optional<TexelFormat> texel_format_named(std::string_view name) {
     const std::string wanted = words::lower_case(name);
-    for (std::uint32_t format = 1; format <= raw(ChannelFormat::snorm16x4); ++format) {
+    const auto next = [](std::uint32_t format) {
+        return format == raw(ChannelFormat::snorm16x4) ? raw(vulkan_format::bgra8) : format + 1;
+    };
+    for (std::uint32_t format = 1; format <= raw(vulkan_format::depth24); format = next(format)) {
         for (const std::uint32_t channels : {1, 2, 4}) {
             const TexelFormat texel{ChannelFormat{format}, channels};
             if (texel.is_known() && texel.name() == (wanted == "rgb10a2" ? "rgb10_a2" : wanted)) {

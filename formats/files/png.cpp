@@ -6,6 +6,8 @@
 #include <string>
 
 #include "formats/files/picture.h"
+#include "formats/image_window.h"
+#include "formats/packed_formats.h"
 #include "formats/texels.h"
 
 namespace d4r {
@@ -98,6 +100,9 @@ Bytes with_zero_blue(ByteView samples, std::size_t sample_bytes) {
 }  // namespace
 
 Bytes encode_png(const ImageShape& shape, ByteView texels) {
+    if (is_vulkan_only(shape.texel)) {
+        return encode_png(holding_shape(shape), holding_texels(shape, texels));
+    }
     check_one_plane(shape, texels);
     const TexelFormat& texel = shape.texel;
     const bool is_unsigned = texel.kind() == ChannelKind::unorm || texel.kind() == ChannelKind::unsigned_integer;

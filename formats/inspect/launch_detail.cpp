@@ -1,6 +1,7 @@
 // Shows a launch as it is stored, consistent or not, since the flawed ones are those that people need to look at.
 #include "formats/inspect/launch_detail.h"
 
+#include "formats/image_window.h"
 #include "formats/names.h"
 #include "formats/output/hex.h"
 #include "formats/output/terminal.h"
@@ -38,6 +39,24 @@ Json sampler_json(const Sampler& sampler) {
                          {"border_bits", Json::array_of(sampler.border_bits, std::identity{})}});
 }
 
+// "rg01"
+std::string components_text(const ImageWindow& window) {
+    std::string letters;
+    for (const Component component : window.components) {
+        letters += "rgba01?"[std::min(raw(component), 6U)];
+    }
+    return letters;
+}
+
+std::string image_text(const ImageDescription& description) {
+    const std::optional<ImageWindow> window = window_of(description);
+    std::string name = description.shape.name();
+    if (window && (window->first_level != 0 || window->first_layer != 0)) {
+        name += text(", from level {} and layer {}", window->first_level, window->first_layer);
+    }
+    return window && description.kind == ObjectKind::texture ? text("{}, as {}", name, components_text(*window)) : name;
+}
+
 Json object_json(const ImageObject& object) {
     const ImageDescription& description = object.description;
     Json json = Json::object(
@@ -51,7 +70,11 @@ Json object_json(const ImageObject& object) {
     if (description.kind == ObjectKind::texture) {
         json.set("sampler", sampler_json(description.sampler));
     }
-    if (const auto& view = description.view) {
+    if (const std::optional<ImageWindow> window = window_of(description)) {
+        json.set("vulkan_view", Json::object({{"first_level", window->first_level},
+                                              {"first_layer", window->first_layer},
+                                              {"components", components_text(*window)}}));
+    } else if (const auto& view = description.view) {
         json.set("view", Json::object({{"format", view->format},
                                        {"width", view->width},
                                        {"height", view->height},
@@ -89,6 +112,17 @@ std::string word_meaning(std::uint64_t word, const Launch& launch, std::span<con
     return {};
 }
 
+// Vulkan's handles may have only 32 bits. Those of CUDA are such small numbers that halves would match all the time.
+std::string halves_meaning(std::uint64_t word, const Launch& launch) {
+    const auto is_vulkan = [](const ImageObject& object) { return raw(object.handle) >> 20 != 0; };
+    std::string meaning;
+    for (const unsigned offset : {0U, 4U}) {
+        const std::string half = word_meaning(word >> 8 * offset & UINT32_MAX, launch, {});
+        meaning += half.empty() ? "" : text("{}+{}: {}", meaning.empty() ? "" : "; ", offset, half);
+    }
+    return std::ranges::any_of(launch.objects, is_vulkan) ? meaning : "";
+}
+
 std::string argument_table(const Launch& launch, std::span<const Resource> resources) {
     Table table({{"offset", Table::Align::right}, {"argument words"}, {"may be"}});
     for (std::size_t offset = 0; offset < launch.arguments.size(); offset += sizeof(std::uint64_t)) {
@@ -99,7 +133,8 @@ std::string argument_table(const Launch& launch, std::span<const Resource> resou
         if (size > sizeof(std::uint32_t)) {
             words += text(" {:08x}", word >> 32);
         }
-        table.add_row({text("{}", offset), words, size == sizeof word ? word_meaning(word, launch, resources) : ""});
+        const std::string meaning = size == sizeof word ? word_meaning(word, launch, resources) : "";
+        table.add_row({text("{}", offset), words, meaning.empty() ? halves_meaning(word, launch) : meaning});
     }
     return table.render();
 }
@@ -139,7 +174,7 @@ std::string launch_text(const ArchiveReader& archive, const Launch& launch) {
         {{"handle", Table::Align::right}, {"object"}, {"resource", Table::Align::right}, {"image"}, {"sampler"}});
     for (const ImageObject& object : launch.objects) {
         objects.add_row({text("{:#x}", raw(object.handle)), std::string(object_kind_name(object.description.kind)),
-                         text("{}", raw(object.resource)), object.description.shape.name(),
+                         text("{}", raw(object.resource)), image_text(object.description),
                          sampler_text(object.description)});
     }
     output += launch.resources.empty() ? "" : '\n' + reach.render();

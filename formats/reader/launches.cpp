@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 
+#include "formats/image_window.h"
 #include "formats/missing_states.h"
 #include "formats/names.h"
 #include "formats/reader/boundary.h"
@@ -99,7 +100,8 @@ void describe_reach(OpenLaunch& launch) {
             .resource = by_id.at(object.resource),
             .offset = object.offset,
             .row_pitch = description.row_pitch,
-            .image = &launch.images.emplace_back(description.shape),
+            .image = window_of(description) ? by_id.at(object.resource)->image
+                                            : &launch.images.emplace_back(description.shape),
             .sampler = is_texture ? &launch.samplers.emplace_back(public_sampler(description.sampler)) : nullptr};
     }
     launch.image_object_count = launch.object_list.size();

@@ -233,6 +233,10 @@ ImageObject object_of(const VkImageCreateInfo& image, const VkImageViewCreateInf
         flags &= (description.shape.flags & ImageShape::cubemap) != 0 ? ~0U : ~Sampler::seamless_cubemap;
         flags |= entry_of(view.format).is_srgb ? Sampler::srgb : 0;
         flags |= texel.kind() <= ChannelKind::signed_integer ? Sampler::read_as_integer : 0;
+        // Blending levels sends a point read through the filter; in CUDA, only on an array that could have several.
+        if (description.sampler.filter < description.sampler.mip_filter) {
+            description.shape.mip_levels = description.shape.level_count();
+        }
     }
     description.view = as_resource_view(window);
     if (!window_fits(description, array)) {

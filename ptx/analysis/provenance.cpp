@@ -10,11 +10,6 @@
 namespace d4r::ptx {
 namespace {
 
-void add_access(std::optional<ImageAccess>& total, const ImageAccess& more) {
-    const ImageAccess known = total.value_or(more);
-    total = {known.alpha || more.alpha, known.bytes || more.bytes, known.formatted || more.formatted};
-}
-
 class ProvenanceTracer {
 public:
     explicit ProvenanceTracer(ValueFlow flow) : flow_(std::move(flow)), marks_(flow_.nodes.size()) {
@@ -308,6 +303,13 @@ private:
 };
 
 }  // namespace
+
+void add_access(std::optional<ImageAccess>& total, const std::optional<ImageAccess>& more) {
+    if (more) {
+        const ImageAccess known = total.value_or(*more);
+        total = {known.alpha || more->alpha, known.bytes || more->bytes, known.formatted || more->formatted};
+    }
+}
 
 std::optional<ImageAccess> ArgumentProvenance::access_to(ObjectHandle handle, ByteView arguments) const {
     std::optional<ImageAccess> access = access_by_any_handle;

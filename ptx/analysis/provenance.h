@@ -1,7 +1,7 @@
 // Which words of a kernel's argument block are addresses or image handles, by data flow.
 #pragma once
 
-#include "formats/image_window.h"
+#include "formats/image_access.h"
 #include "ptx/syntax.h"
 
 namespace d4r::ptx {
@@ -45,6 +45,9 @@ struct ArgumentProvenance {
     // What a launch with these arguments may do with an object. Nothing if it cannot use it.
     std::optional<ImageAccess> access_to(ObjectHandle handle, ByteView arguments) const;
 };
+
+// Widens `total` to cover `more` too.
+void add_access(std::optional<ImageAccess>& total, const std::optional<ImageAccess>& more);
 
 // Follows calls. The kernel must have no problems (first_problem).
 ArgumentProvenance trace_arguments(const Module& module, const Function& kernel);

@@ -1,7 +1,7 @@
 // How 64-bit values that could be addresses or handles flow through a kernel and the functions that it calls.
 #pragma once
 
-#include "formats/image_window.h"
+#include "formats/image_access.h"
 #include "ptx/syntax.h"
 
 namespace d4r::ptx {

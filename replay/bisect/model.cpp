@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "replay/cpu/observer.h"
+#include "replay/stand_ins.h"
 
 namespace d4r::replay::bisect {
 namespace {
@@ -73,8 +74,12 @@ Model::Model(const Workshop& workshop, Work work, Snapshots start, cpu::Numerics
     const Dispatch& dispatch = work_.plan.dispatches.front();
     listing_.emplace(backend_->ptx_of_module(dispatch.module), dispatch.kernel);
     needs_whole_grid_ = dispatch.shape.cooperative || listing_->blocks_communicate();
-    for (const ResourceId resource : work_.plan.resources) {
-        if (const ByteView memory = memory_of(resource); !memory.empty()) {
+    std::vector<ResourceId> resources = work_.plan.resources;
+    for (const StandIns::Copy* copy : device_->stand_ins().copies()) {
+        resources.push_back(copy->resource.id);
+    }
+    for (const ResourceId resource : resources) {
+        if (const ByteView memory = backend_->memory_of(resource); !memory.empty()) {
             ends_.emplace(memory.data() + memory.size(), resource);
         }
     }
@@ -82,12 +87,27 @@ Model::Model(const Workshop& workshop, Work work, Snapshots start, cpu::Numerics
 
 std::optional<Location> Model::locate(const std::byte* host) const {
     const auto found = ends_.upper_bound(host);
-    if (found == ends_.end()) {
+    const std::byte* const first = found == ends_.end() ? nullptr : backend_->memory_of(found->second).data();
+    if (first == nullptr || host < first) {
         return std::nullopt;
     }
-    const std::byte* const first = found->first - start_.at(found->second).size();
-    return host < first ? std::nullopt
-                        : std::optional(Location{found->second, static_cast<std::uint64_t>(host - first)});
+    const auto offset = static_cast<std::uint64_t>(host - first);
+    for (const StandIns::Copy* copy : device_->stand_ins().copies()) {
+        if (copy->resource.id == found->second) {
+            return Location{copy->source, copy->stand_in.origin_of(offset)};
+        }
+    }
+    return Location{found->second, offset};
+}
+
+const std::byte* Model::host_of(Location location) const {
+    for (const StandIns::Copy* copy : device_->stand_ins().copies()) {
+        const std::optional<std::uint64_t> place = copy->stand_in.place_of(location.offset);
+        if (copy->source == location.resource && copy->is_surface() && place) {
+            location = {copy->resource.id, *place};
+        }
+    }
+    return slice(backend_->memory_of(location.resource), location.offset, 1).data();
 }
 
 RunEnd Model::run(cpu::Observer* observer, std::span<const Dimensions> blocks) {
@@ -109,7 +129,7 @@ RunEnd Model::run(cpu::Observer* observer, std::span<const Dimensions> blocks) {
 Writers Model::writers_of(std::span<const Location> bytes, bool first_only) {
     std::vector<const std::byte*> watched;
     for (const Location& location : bytes) {
-        watched.push_back(slice(memory_of(location.resource), location.offset, 1).data());
+        watched.push_back(host_of(location));
     }
     WriteWatch watch(std::move(watched), first_only);
     RunEnd end = run(&watch, {});

@@ -49,7 +49,8 @@ public:
 
     // Nothing for memory that is no resource's.
     std::optional<Location> locate(const std::byte* host) const;
-    ByteView memory_of(ResourceId resource) const { return backend_->memory_of(resource); }
+    // Where the kernel writes that byte.
+    const std::byte* host_of(Location location) const;
 
     // Runs at least these blocks; all, if none are named.
     RunEnd run(cpu::Observer* observer, std::span<const Dimensions> blocks);
@@ -63,7 +64,7 @@ private:
     ObservableBackend* backend_ = nullptr;
     std::optional<Device> device_;
     std::optional<Listing> listing_;
-    std::map<const std::byte*, ResourceId> ends_;
+    std::map<const std::byte*, ResourceId> ends_;  // also of the copies that stand in for Vulkan views
     bool needs_whole_grid_ = false;
 };
 

@@ -217,7 +217,7 @@ public:
     void finish(std::span<const Location> watched) {
         drop_pending_accesses();
         for (const Location& location : watched) {
-            const Written written = shadow_.get(&model_.memory_of(location.resource)[location.offset]);
+            const Written written = shadow_.get(model_.host_of(location));
             if (written.access < trace_.accesses.size() && !trace_.is_cut_short) {
                 trace_.last_writes.emplace(location, written);
             }

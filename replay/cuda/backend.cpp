@@ -23,7 +23,8 @@ public:
           context_(create_context(driver_, ordinal_, options, addresses_)),
           staging_(driver_),
           scanner_(driver_),
-          objects_(driver_) {
+          objects_(driver_),
+          has_counted_handles_(options.recording.driver_kind != DriverKind::zluda) {
         describe_device(driver_, ordinal_, device_);
     }
 
@@ -166,9 +167,27 @@ private:
         return found == moved.end() ? recorded : found->handle;
     }
 
+    // Handles are patched where that can be proven. Failing that, the objects are made so that Vulkan's handles work.
     void prepare_dispatches(const Plan& plan, const std::vector<Placement>& placements) {
+        const std::vector<MovedObject> moved = bind_objects(plan, false);
+        try {
+            patch_dispatches(plan, placements, moved);
+        } catch (const Refusal&) {
+            if (moved.empty() || device_.driver_kind != DriverKind::nvidia || !has_counted_handles_) {
+                throw;
+            }
+            std::vector<MovedObject> still_moved = bind_objects(plan, true);
+            if (!still_moved.empty()) {
+                refusing("its images", [&] { objects_.unbind_all(); });
+                still_moved = bind_objects(plan, true);
+            }
+            patch_dispatches(plan, placements, still_moved);
+        }
+    }
+
+    void patch_dispatches(const Plan& plan, const std::vector<Placement>& placements,
+                          const std::vector<MovedObject>& moved_objects) {
         prepared_.clear();
-        const std::vector<MovedObject> moved_objects = bind_objects(plan);
         for (const Dispatch& dispatch : plan.dispatches) {
             DeviceModule& module = module_with(dispatch.module);
             Prepared prepared{module.function(dispatch.kernel), dispatch.arguments};
@@ -277,11 +296,12 @@ private:
         return placements;
     }
 
-    std::vector<MovedObject> bind_objects(const Plan& plan) {
+    std::vector<MovedObject> bind_objects(const Plan& plan, bool by_low_bits) {
         std::vector<MovedObject> moved;
         for (const ImageObject& object : plan.objects) {
             refusing(text("the {} image with handle {:#x}", object.description.shape.name(), raw(object.handle)), [&] {
-                const ObjectHandle handle = objects_.bind(object, resident(object.resource).describe(object));
+                const ObjectHandle handle =
+                    objects_.bind(object, resident(object.resource).describe(object), by_low_bits);
                 if (handle != object.handle) {
                     moved.push_back({object.handle, handle});
                 }
@@ -351,6 +371,7 @@ private:
     std::map<ModuleId, DeviceModule> modules_;
     std::map<ResourceId, Resident> residents_;
     ImageObjects objects_;
+    bool has_counted_handles_;  // in the recording; ZLUDA's are pointers
     Provenance device_;
     std::vector<Prepared> prepared_;
     std::string reason_for_mirrors_;  // empty unless the prepared plan runs with them

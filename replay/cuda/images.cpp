@@ -2,6 +2,7 @@
 #include "replay/cuda/images.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "replay/backend.h"
 #include "replay/gpu/array_flags.h"
@@ -214,12 +215,14 @@ void ImageObjects::make_next_handle(std::uint64_t wanted) {
     placeholders_.clear();
 }
 
-ObjectHandle ImageObjects::bind(const ImageObject& object, const CUDA_RESOURCE_DESC& resource) {
+ObjectHandle ImageObjects::bind(const ImageObject& object, const CUDA_RESOURCE_DESC& resource, bool by_low_bits) {
+    const ObjectHandle wanted = by_low_bits ? ObjectHandle{raw(object.handle) % highest_counted_handle} : object.handle;
+    const auto for_kernels = [&](const Bound& made) { return made.handle() == wanted ? object.handle : made.handle(); };
     if (const auto found = bound_.find(object.handle); found != bound_.end() && found->second.object == object) {
-        return found->second.handle();
+        return for_kernels(found->second);
     }
     bound_.erase(object.handle);
-    make_next_handle(raw(object.handle));
+    make_next_handle(raw(wanted));
     Bound bound{object};
     if (object.description.kind == ObjectKind::texture) {
         bound.texture = create_texture(object.description, resource);
@@ -228,7 +231,13 @@ ObjectHandle ImageObjects::bind(const ImageObject& object, const CUDA_RESOURCE_D
         D4R_CHECK(driver_, cuSurfObjectCreate, &surface, &resource);
         bound.surface = {driver_, surface};
     }
-    return bound_.emplace(object.handle, std::move(bound)).first->second.handle();
+    return for_kernels(bound_.emplace(object.handle, std::move(bound)).first->second);
+}
+
+void ImageObjects::unbind_all() {
+    const std::size_t freed = std::exchange(bound_, {}).size();
+    D4R_CHECK(driver_, cuCtxSynchronize);
+    add_placeholders(freed);
 }
 
 void ImageObjects::unbind_all_over(ResourceId resource) {

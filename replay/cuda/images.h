@@ -42,7 +42,10 @@ public:
     explicit ImageObjects(const Driver& driver);
 
     // Returns the handle that the object has here, which is the recorded one wherever the driver allows.
-    ObjectHandle bind(const ImageObject& object, const CUDA_RESOURCE_DESC& resource);
+    // Vulkan's handles have a sampler's number above the 20 bits that NVIDIA's CUDA reads, so `by_low_bits` makes the
+    // object that those name. That can be slow, and a view that is used with two samplers can have it only once.
+    ObjectHandle bind(const ImageObject& object, const CUDA_RESOURCE_DESC& resource, bool by_low_bits);
+    void unbind_all();
     void unbind_all_over(ResourceId resource);
 
 private:

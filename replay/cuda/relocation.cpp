@@ -83,6 +83,27 @@ bool is_proven(const KernelFlow& flow, std::uint32_t offset, SiteKind kind, cons
     return false;
 }
 
+// Vulkan's 32-bit handles, at any multiple of 4 bytes.
+void patch_narrow_handles(const Dispatch& dispatch, const ptx::ArgumentProvenance& provenance,
+                          std::span<const MovedObject> objects, MutableByteView patched) {
+    for (const ptx::HandleUse& use : provenance.handles) {
+        if (use.size != 4 || !fits_within(use.offset, use.size, patched.size())) {
+            continue;
+        }
+        const ObjectHandle value{read_at<std::uint32_t>(dispatch.arguments, use.offset)};
+        const auto object = std::ranges::find(objects, value, &MovedObject::recorded);
+        if (object != objects.end() && use.data) {
+            throw Refusal(
+                text("the argument at offset {} is the image handle {:#x}, which this driver did not give, and its "
+                     "value also reaches the kernel's results; use --backend cpu, which keeps every handle",
+                     use.offset, raw(value)));
+        }
+        if (object != objects.end()) {
+            gpu::write_handle(patched, use.offset, use.size, object->handle);
+        }
+    }
+}
+
 }  // namespace
 
 std::string name_of(const Resource& resource) {
@@ -105,12 +126,15 @@ bool has_candidates(const Dispatch& dispatch, std::span<const Placement> placeme
 
 Bytes relocate_arguments(const Dispatch& dispatch, const KernelFlow& flow, std::span<const Placement> placements,
                          std::span<const MovedObject> objects) {
-    if (!objects.empty() && (!flow.provenance || flow.provenance->loaded_handle_line != 0)) {
+    const auto refuse_handles = [](const std::string& reason) {
         throw Refusal(
             text("this driver did not give the recorded texture and surface handles, and they cannot be "
                  "patched because {}; use --backend cpu, which keeps every handle",
-                 flow.provenance ? text("PTX line {} takes one from memory", flow.provenance->loaded_handle_line)
-                                 : flow.obstacle));
+                 reason));
+    };
+    if (!objects.empty() && (!flow.provenance || flow.provenance->loaded_handle_line != 0)) {
+        refuse_handles(flow.provenance ? text("PTX line {} takes one from memory", flow.provenance->loaded_handle_line)
+                                       : flow.obstacle);
     }
     Bytes patched = dispatch.arguments;
     for (std::uint32_t offset = 0; offset + site_bytes <= patched.size(); offset += site_bytes) {
@@ -124,6 +148,12 @@ Bytes relocate_arguments(const Dispatch& dispatch, const KernelFlow& flow, std::
             const auto recorded = read_at<DeviceAddress>(dispatch.arguments, offset);
             write_at(patched, offset, target->address + (recorded - target->resource->address));
         }
+    }
+    if (!objects.empty() && flow.provenance) {
+        if (flow.provenance->access_by_any_handle) {
+            refuse_handles(text("it is not clear where one comes from (PTX line {})", flow.provenance->untracked_line));
+        }
+        patch_narrow_handles(dispatch, *flow.provenance, objects, patched);
     }
     return patched;
 }

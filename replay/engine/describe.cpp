@@ -3,6 +3,8 @@
 
 #include <array>
 
+#include "formats/image_window.h"
+
 namespace d4r::replay::engine {
 
 std::string literal_pattern(std::string_view name) {
@@ -49,7 +51,7 @@ std::string glsl_format(const ImageObject* object) {
     if (object == nullptr || !object->description.shape.texel.is_known()) {
         return "rgba16f";
     }
-    const TexelFormat texel = object->description.shape.texel;
+    const TexelFormat texel = holding_format(object->description.shape.texel);
     constexpr std::array<std::string_view, 5> suffixes = {"ui", "i", "f", "", "_snorm"};
     return texel.format == ChannelFormat::unorm10_10_10_2 ? "rgb10_a2"
                                                           : text("{}{}{}", std::string_view("rgba", texel.channels),

@@ -15,7 +15,7 @@ struct ArgumentBlock {
         bytes.resize(std::max(bytes.size(), offset + contents.size()));
         std::copy(contents.begin(), contents.end(), bytes.begin() + static_cast<std::ptrdiff_t>(offset));
         std::erase_if(sites, [&](const Site& site) {
-            return site.offset < offset + contents.size() && offset < site.offset + 8;
+            return site.offset < offset + contents.size() && offset < site.offset + site.size;
         });
     }
 
@@ -160,14 +160,14 @@ private:
         }
         for (const std::uint32_t offset : sites().textures) {
             if (recorded_.object(offset, ObjectKind::texture) != nullptr) {
-                block.sites.push_back({offset, SiteKind::texture});
+                block.sites.push_back({offset, SiteKind::texture, {}, sites().handle_size(offset)});
             }
         }
         for (const std::uint32_t offset : sites().surfaces) {
             const bool is_texture =
                 has_offset(sites().textures, offset) && recorded_.object(offset, ObjectKind::texture);
             if (!is_texture && recorded_.object(offset, ObjectKind::surface) != nullptr) {
-                block.sites.push_back({offset, SiteKind::surface});
+                block.sites.push_back({offset, SiteKind::surface, {}, sites().handle_size(offset)});
             }
         }
         for (const WeightsSpec& weights : spec_.weights) {
@@ -216,7 +216,7 @@ private:
         const ArgumentBlock whole = recorded_block(start, start + size);
         block.put(offset, ByteView(whole.bytes).subspan(start, size));
         for (Site site : whole.sites) {
-            if (site.offset >= start && fits_within(site.offset - start, 8, size)) {
+            if (site.offset >= start && fits_within(site.offset - start, site.size, size)) {
                 site.offset += offset - start;
                 block.sites.push_back(site);
             } else if (site.kind == SiteKind::address && site.offset < start + size && start < site.offset + 8) {
@@ -276,7 +276,7 @@ private:
             for (const std::uint32_t offset : kind == ObjectKind::texture ? sites().textures : sites().surfaces) {
                 const ImageObject* object = recorded_.object(offset, kind);
                 bind(Value{kind == ObjectKind::texture ? Value::Kind::texture : Value::Kind::surface,
-                           static_cast<std::int64_t>(recorded_.word(offset)), 0,
+                           static_cast<std::int64_t>(raw(recorded_.handle(offset))), 0,
                            object != nullptr ? object->resource : ResourceId{}});
             }
         }
@@ -353,7 +353,8 @@ Bytes normalized_arguments(const RecordedLaunch& recorded, const ArgumentSites& 
     }
     for (const Offsets* handles : {&sites.textures, &sites.surfaces}) {
         for (const std::uint32_t offset : *handles) {
-            write_at<std::uint64_t>(arguments, offset, recorded.object(offset) != nullptr ? 1 : 0);
+            const std::uint64_t is_bound = recorded.object(offset) != nullptr ? 1 : 0;
+            std::memcpy(&arguments[offset], &is_bound, sites.handle_size(offset));
         }
     }
     return arguments;

@@ -26,7 +26,7 @@ void fit_arguments(const std::vector<Parameter>& parameters, const DispatchSpec&
     dispatch.parameters = parameters;
     if (dispatch.native) {
         std::erase_if(dispatch.native->sites,
-                      [wanted](const Site& site) { return !fits_within(site.offset, 8, wanted); });
+                      [wanted](const Site& site) { return !fits_within(site.offset, site.size, wanted); });
     }
 }
 

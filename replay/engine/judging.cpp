@@ -1,6 +1,8 @@
 // Finds the recorded bytes that each of an entry's ranges stands for.
 #include "replay/engine/judging.h"
 
+#include "formats/image_window.h"
+
 namespace d4r::replay::engine {
 namespace {
 
@@ -9,6 +11,19 @@ struct FoundRange {
     const ImageObject* object = nullptr;
     compare::ByteRange range;
 };
+
+// Of a Vulkan view that has only some layers, everything from its first texel to its last.
+compare::ByteRange range_of_object(const ImageObject& object, const Resource& resource) {
+    const ImageDescription& description = object.description;
+    if (!window_of(description)) {
+        return {object.offset, description.byte_size()};
+    }
+    ImageDescription by_bytes = description;
+    by_bytes.kind = ObjectKind::surface;
+    const StandIn stand_in(by_bytes, resource.shape, {.formatted = false});
+    const std::uint64_t first = stand_in.origin_of(0);
+    return {first, stand_in.origin_of(description.byte_size() - 1) + 1 - first};
+}
 
 FoundRange find_range(const RangeSpec& spec, RunScope& scope) {
     const Value place = spec.at.place(scope);
@@ -27,7 +42,7 @@ FoundRange find_range(const RangeSpec& spec, RunScope& scope) {
         }
     } else {
         found.object = &scope.object_of(place);
-        found.range = {found.object->offset, found.object->description.byte_size()};
+        found.range = range_of_object(*found.object, *found.resource);
     }
     if (spec.size) {
         found.range.size = spec.size->count(scope, 0, INT64_MAX);

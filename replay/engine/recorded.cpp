@@ -16,13 +16,14 @@ bool lies_in_one_parameter(const Launch& launch, std::uint32_t offset) {
            });
 }
 
-void take_given(const std::optional<Offsets>& given, Offsets& offsets, const RecordedLaunch& recorded) {
+void take_given(const std::optional<Offsets>& given, Offsets& offsets, const RecordedLaunch& recorded,
+                std::uint32_t size) {
     if (given) {
         offsets = *given;
     }
     std::sort(offsets.begin(), offsets.end());
     offsets.erase(std::unique(offsets.begin(), offsets.end()), offsets.end());
-    if (given && !offsets.empty() && !fits_within(offsets.back(), 8, recorded.launch.arguments.size())) {
+    if (given && !offsets.empty() && !fits_within(offsets.back(), size, recorded.launch.arguments.size())) {
         fail("sites: offset {} is outside of the {} bytes of arguments", offsets.back(),
              recorded.launch.arguments.size());
     }
@@ -125,14 +126,30 @@ const Resource* RecordedLaunch::target(std::int64_t offset) const {
     return ending_there;
 }
 
+ObjectHandle RecordedLaunch::handle(std::int64_t offset) const {
+    const ObjectHandle narrow{read_at<std::uint32_t>(argument_bytes(offset, 4), 0)};
+    if (!fits_within(offset, 8, launch.arguments.size())) {
+        return narrow;
+    }
+    const auto is_known = [this](ObjectHandle value) {
+        return std::ranges::count(launch.objects, value, &ImageObject::handle) != 0;
+    };
+    const ObjectHandle wide{word(offset)};
+    return !is_known(wide) && is_known(narrow) ? narrow : wide;
+}
+
 const ImageObject* RecordedLaunch::object(std::int64_t offset, std::optional<ObjectKind> kind) const {
-    const ObjectHandle handle{word(offset)};
+    const ObjectHandle wanted = handle(offset);
     for (const ImageObject& candidate : launch.objects) {
-        if (candidate.handle == handle && candidate.description.kind == kind.value_or(candidate.description.kind)) {
+        if (candidate.handle == wanted && candidate.description.kind == kind.value_or(candidate.description.kind)) {
             return &candidate;
         }
     }
     return nullptr;
+}
+
+std::uint32_t ArgumentSites::handle_size(std::uint32_t offset) const {
+    return has_offset(narrow_handles, offset) ? 4 : 8;
 }
 
 ArgumentSites RecordedLaunch::sites(RecordedCode& code, const SiteLists& given, Convention convention) const {
@@ -153,9 +170,23 @@ ArgumentSites RecordedLaunch::sites(RecordedCode& code, const SiteLists& given, 
             }
         }
     }
-    take_given(given.addresses, sites.addresses, *this);
-    take_given(given.textures, sites.textures, *this);
-    take_given(given.surfaces, sites.surfaces, *this);
+    for (const ptx::HandleUse& use : provenance.handles) {
+        if (use.size == 4 && fits_within(use.offset, 4, launch.arguments.size())) {
+            (use.kind == ObjectKind::texture ? sites.textures : sites.surfaces).push_back(use.offset);
+            sites.narrow_handles.push_back(use.offset);
+        }
+    }
+    take_given(given.addresses, sites.addresses, *this, 8);
+    take_given(given.textures, sites.textures, *this, 4);
+    take_given(given.surfaces, sites.surfaces, *this, 4);
+    for (const Offsets* handles : {&sites.textures, &sites.surfaces}) {
+        for (const std::uint32_t offset : *handles) {
+            if (!fits_within(offset, 8, launch.arguments.size()) || raw(handle(offset)) != word(offset)) {
+                sites.narrow_handles.push_back(offset);
+            }
+        }
+    }
+    take_given(std::nullopt, sites.narrow_handles, *this, 4);
 
     for (std::uint32_t offset = 0; offset + 8 <= launch.arguments.size(); offset += 8) {
         if (has_offset(sites.addresses, offset) || has_offset(sites.textures, offset) ||
@@ -174,7 +205,8 @@ ArgumentSites RecordedLaunch::sites(RecordedCode& code, const SiteLists& given, 
         }
         const bool looks_like_handle = (!given.textures && object(offset, ObjectKind::texture) != nullptr) ||
                                        (!given.surfaces && object(offset, ObjectKind::surface) != nullptr);
-        if (looks_like_handle && (is_lost || (use.data && provenance.loaded_handle_line != 0))) {
+        if (looks_like_handle && raw(handle(offset)) == word(offset) &&
+            (is_lost || (use.data && provenance.loaded_handle_line != 0))) {
             sites.doubtful_handles.push_back(offset);
         }
     }

@@ -43,12 +43,15 @@ struct ArgumentSites {
     Offsets addresses;
     Offsets textures;
     Offsets surfaces;
+    Offsets narrow_handles;  // those of both kinds that have only 4 bytes
     // Words whose value looks like one, where neither the PTX nor the manifest says whether it is.
     Offsets doubtful_addresses;
     Offsets doubtful_handles;
     std::string doubt;  // why the PTX does not
     // The line at which the kernel follows a pointer that lies in a buffer, where the recording has such pointers.
     std::uint32_t stored_pointer_line = 0;
+
+    std::uint32_t handle_size(std::uint32_t offset) const;
 };
 
 struct RecordedLaunch {
@@ -60,6 +63,8 @@ struct RecordedLaunch {
     std::uint64_t word(std::int64_t offset) const { return read_at<std::uint64_t>(argument_bytes(offset, 8), 0); }
     // What the word there points into or just past; null if nothing.
     const Resource* target(std::int64_t offset) const;
+    // The 8 bytes there, or the first 4 if only those are the handle of one of its objects, or no more are left.
+    ObjectHandle handle(std::int64_t offset) const;
     const ImageObject* object(std::int64_t offset, std::optional<ObjectKind> kind = {}) const;
 
     // The RR convention goes by the values of pointers, so it leaves no address in doubt.

@@ -125,7 +125,8 @@ private:
 
     std::string handle_field(std::uint32_t offset, ObjectKind kind) const {
         const bool is_texture = kind == ObjectKind::texture;
-        const std::string type = language_ == Language::glsl ? "uvec2"
+        const std::string type = sites_.handle_size(offset) == 4 ? (language_ == Language::glsl ? "uint" : "unsigned")
+                                 : language_ == Language::glsl   ? "uvec2"
                                  : language_ == Language::hip
                                      ? text("hip{}Object_t", is_texture ? "Texture" : "Surface")
                                      : text("cuda{}Object_t", is_texture ? "Texture" : "Surface");
@@ -146,15 +147,18 @@ private:
         std::string lines;
         for (std::uint32_t offset = 0; offset < size;) {
             const bool is_aligned = offset % 8 == 0;
+            const bool fits_handle = offset % sites_.handle_size(offset) == 0;
             std::string field;
             std::uint32_t bytes = 8;
             if (is_aligned && has_offset(sites_.addresses, offset)) {
                 field = text("{} pointer{};  // {}", language_ == Language::glsl ? "Words" : "unsigned char*", offset,
                              address_note(offset));
-            } else if (is_aligned && has_offset(sites_.textures, offset)) {
+            } else if (fits_handle && has_offset(sites_.textures, offset)) {
                 field = handle_field(offset, ObjectKind::texture);
-            } else if (is_aligned && has_offset(sites_.surfaces, offset)) {
+                bytes = sites_.handle_size(offset);
+            } else if (fits_handle && has_offset(sites_.surfaces, offset)) {
                 field = handle_field(offset, ObjectKind::surface);
+                bytes = sites_.handle_size(offset);
             } else if (offset + 4 <= size) {
                 field = value_field(offset);
                 bytes = 4;

@@ -42,7 +42,7 @@ Value image_query(const RecordedLaunch& recorded, const Query& query) {
     const ImageObject* object =
         is_handle ? recorded.object(query.operand, is_texture ? ObjectKind::texture : ObjectKind::surface)
                   : recorded.object(query.operand);
-    const std::uint64_t word = recorded.word(query.operand);
+    const std::uint64_t word = raw(recorded.handle(query.operand));
     if (object == nullptr && word != 0) {
         fail("the argument at offset {} of {} is {:#x}, which is no {} that the launch reaches", query.operand,
              recorded.launch.kernel, word, is_handle ? query.name : "image");

@@ -1,6 +1,7 @@
 // Compiles a translation, and writes its bindings in the manifest's words.
 #include "replay/engine/translated_entry.h"
 
+#include "formats/image_window.h"
 #include "ptx/parser.h"
 #include "replay/gpu/module_ptx.h"
 #include "replay/replay.h"
@@ -20,6 +21,24 @@ Bytes initial_value_of(const ptx::Module& module, const std::string& name) {
     Bytes bytes = variable->initializer;
     bytes.resize(variable->size);
     return bytes;
+}
+
+// The launch's objects, as a replay hands them to a back end.
+std::vector<ImageObject> plain_objects(RecordedCode& code, const RecordedLaunch& recorded) {
+    const std::optional<ptx::ArgumentProvenance>& flow = code.flow(recorded.launch).provenance;
+    std::vector<ImageObject> objects;
+    for (ImageObject object : recorded.launch.objects) {
+        if (window_of(object.description)) {
+            const auto access = flow ? flow->access_to(object.handle, recorded.launch.arguments) : ImageAccess{};
+            if (!access) {
+                continue;
+            }
+            const Resource& array = *std::ranges::find(recorded.resources, object.resource, &Resource::id);
+            object.description = StandIn(object.description, array.shape, *access).description();
+        }
+        objects.push_back(object);
+    }
+    return objects;
 }
 
 }  // namespace
@@ -74,7 +93,7 @@ TranslatedEntry translated_entry(RecordedCode& code, const RecordedLaunch& recor
     const Launch& launch = recorded.launch;
     std::vector<ObjectHandle> handles;
     translate::Request request = translate::request_for(launch.kernel, launch.shape, launch.arguments,
-                                                        recorded.resources, launch.objects, handles);
+                                                        recorded.resources, plain_objects(code, recorded), handles);
     choices.apply_to(request);
     request.numerics = choices.numerics.value_or(numerics_for(code.archive().provenance()));
     request.fuses_multiply_adds = fuses_multiply_adds(

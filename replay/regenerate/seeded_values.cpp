@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "formats/chunks.h"
+#include "formats/packed_formats.h"
 
 namespace d4r::replay {
 namespace {
@@ -46,6 +47,10 @@ public:
             const double whole = std::floor(range_.first + (range_.second - range_.first + 1) * fraction_of(bits));
             return static_cast<std::uint64_t>(static_cast<std::int64_t>(std::clamp(whole, -0x1p62, 0x1p62)));
         }
+        if (type_.texel && type_.texel->kind() == ChannelKind::floating) {
+            // Packed floats. Without the top bit of any exponent, each is below 2.
+            return bits & (type_.texel->format == vulkan_format::rg11_b10 ? 0x7fdffbff : 0x7fffffff);
+        }
         if (type_.element || type_.texel) {
             return bits;
         }
@@ -64,7 +69,7 @@ private:
 
 std::optional<FloatFormat> ValueType::floats() const {
     using enum compare::ElementType;
-    if (texel && texel->kind() == ChannelKind::floating) {
+    if (texel && texel->kind() == ChannelKind::floating && !is_packed(*texel)) {
         return texel->channel_bits() == 16 ? f16_format : f32_format;
     }
     for (const auto& [named, format] :
@@ -81,7 +86,7 @@ std::uint32_t ValueType::bytes() const {
     if (const std::optional<FloatFormat> format = floats()) {
         return format->bits() / 8;
     }
-    return element ? compare::size_of(*element) : texel ? 1 : 4;
+    return element ? compare::size_of(*element) : texel && texel->kind() != ChannelKind::floating ? 1 : 4;
 }
 
 std::string ValueType::name() const {

@@ -42,7 +42,7 @@ Bytes PlanResources::patched(ByteView block, std::span<const Site> sites, const 
     Bytes result = gpu::patch_sites(block, sites, placements, [](ObjectHandle recorded) { return recorded; });
     for (const std::uint64_t offset : loads.offsets) {
         const bool is_site = std::any_of(sites.begin(), sites.end(), [&](const Site& site) {
-            return site.offset < offset + sizeof(DeviceAddress) && offset < site.offset + sizeof(DeviceAddress);
+            return site.offset < offset + sizeof(DeviceAddress) && offset < site.offset + site.size;
         });
         if (is_site || !fits_within(offset, sizeof(DeviceAddress), block.size())) {
             continue;

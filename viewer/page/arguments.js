@@ -25,13 +25,21 @@ function resourceLink(resource, offset) {
  * @param {bigint} word
  * @param {Context} context
  */
-function targetOf(word, {detail}) {
-    for (const resource of detail.resources) {
+function targetOf(word, context) {
+    for (const resource of context.detail.resources) {
         const offset = resource.address ? word - BigInt(resource.address) : -1n;
         if (offset >= 0 && offset < resource.size) {
             return {kind: 'pointer', link: resourceLink(resource, Number(offset))};
         }
     }
+    return imageOf(word, context);
+}
+
+/**
+ * @param {bigint} word
+ * @param {Context} context
+ */
+function imageOf(word, {detail}) {
     const object = detail.launch?.objects.find((/** @type {any} */ {handle}) => BigInt(handle) === word);
     return object
         ? {kind: object.kind, link: resourceLink(detail.resources.find(({id}) => id === object.resource))}
@@ -60,15 +68,18 @@ function argumentRows(context, launch) {
     const bytes = bytesOfHex(launch.arguments);
     /** @type {{offset: number, size: number}[]} */
     const parameters = launch.parameters.length > 0 ? launch.parameters : [{offset: 0, size: bytes.length}];
+    // Those may have only 32 bits. CUDA's are such small numbers that integers would match all the time.
+    const hasVulkanHandles = launch.objects.some((/** @type {any} */ {handle}) => BigInt(handle) >> 20n > 0n);
     const rows = [];
     for (const [number, parameter] of parameters.entries()) {
         const end = Math.min(parameter.offset + parameter.size, bytes.length);
         for (let offset = parameter.offset, size = 0; offset < end; offset += size) {
             const isWord = offset % 8 === 0 && offset + 8 <= end;
-            const target = isWord ? targetOf(bitsAt(bytes, offset, 8), context) : null;
+            const whole = isWord ? targetOf(bitsAt(bytes, offset, 8), context) : null;
             size =
-                target || (isWord && parameter.size === 8) ? 8 : ([4, 2, 1].find((part) => offset + part <= end) ?? 1);
+                whole || (isWord && parameter.size === 8) ? 8 : ([4, 2, 1].find((part) => offset + part <= end) ?? 1);
             const bits = bitsAt(bytes, offset, size);
+            const target = whole ?? (size === 4 && hasVulkanHandles ? imageOf(bits, context) : null);
             const [likely, other] = readingsOf(bits, size);
             const name = size === parameter.size ? number : `${number} + ${offset - parameter.offset}`;
             rows.push([

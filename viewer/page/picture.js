@@ -23,16 +23,36 @@ let halves;
 
 /**
  * @param {TexelFormat} format
+ * @param {number} word
+ * @param {number} channel
+ */
+function packedValue(format, word, channel) {
+    const {shift, bits} = format.fields[channel];
+    const top = (1 << bits) - 1;
+    const code = (word >>> shift) & top;
+    if (bits === 0 || format.kind === 'unorm') {
+        return bits === 0 ? 1 : code / top;
+    }
+    return format.name === 'rgb9_e5' ? code * 2 ** ((word >>> 27) - 24) : halfValues()[code << (15 - bits)];
+}
+
+function halfValues() {
+    return (halves ??= new Float32Array(65536).map((_, code) => floatOf(elementTypes.f16, BigInt(code))));
+}
+
+/**
+ * @param {TexelFormat} format
  * @param {Uint8Array} bytes  A whole ArrayBuffer.
  */
 function decode(format, {buffer}) {
     if (format.kind === 'floating' && format.bits === 32) {
         return new Float32Array(buffer);
     }
-    if (format.bits === 10) {
+    if (format.fields.length > 0) {
         const words = new Uint32Array(buffer);
-        return new Float32Array(4 * words.length).map(
-            (_, at) => ((words[at >> 2] >>> (10 * (at & 3))) & 1023) / ((at & 3) === 3 ? 3 : 1023),
+        const {channels} = format;
+        return new Float32Array(channels * words.length).map((_, at) =>
+            packedValue(format, words[Math.floor(at / channels)], at % channels),
         );
     }
     const isSigned = format.kind === 'signed' || format.kind === 'snorm';
@@ -40,9 +60,9 @@ function decode(format, {buffer}) {
     const codes = new arrays[format.bits >> 4](/** @type {ArrayBuffer} */ (buffer));
     const values = new Float32Array(codes);
     if (format.kind === 'floating') {
-        halves ??= new Float32Array(65536).map((_, code) => floatOf(elementTypes.f16, BigInt(code)));
+        const table = halfValues();
         for (let at = 0; at < codes.length; ++at) {
-            values[at] = halves[codes[at]];
+            values[at] = table[codes[at]];
         }
     } else if (format.kind.endsWith('norm')) {
         const top = 2 ** (format.bits - Number(isSigned)) - 1;
@@ -179,9 +199,11 @@ export function sampleAt(picture, x, y) {
  */
 export function channelAt(format, patch, side, sample, channel) {
     const texel = bitsAt(patch.bytes[side], sample * format.bytes, format.bytes);
-    const bits = BigInt.asUintN(format.bits, texel >> BigInt(channel * format.bits));
+    const field = format.fields[channel] ?? {shift: channel * format.bits, bits: format.bits};
+    const bits = BigInt.asUintN(field.bits, texel >> BigInt(field.shift));
     const letter = {floating: 'f', signed: 'i', snorm: 'i', unsigned: 'u', unorm: 'u'}[format.kind];
-    const type = elementTypes[`${letter}${format.bits}`] ?? elementTypes.u16;
+    const type = elementTypes[`${letter}${format.bits}`] ?? elementTypes.u32;
     const value = patch.values[side][sample * format.channels + channel];
-    return {bits, type, text: format.kind.endsWith('norm') ? String(Number(value.toFixed(5))) : valueText(type, bits)};
+    const isRounded = format.kind.endsWith('norm') || format.fields.length > 0;
+    return {bits, type, text: isRounded ? String(Number(value.toFixed(5))) : valueText(type, bits)};
 }

@@ -197,7 +197,7 @@ export class Shading {
             const [first, end] = this.channelRange;
             const [[left, right], [leftBytes, rightBytes]] = [patch.values, patch.bytes];
             const [firstByte, endByte] =
-                bytes % channels === 0 && this.picture.format.bits !== 10
+                bytes % channels === 0 && this.picture.format.fields.length === 0
                     ? [(first * bytes) / channels, (end * bytes) / channels]
                     : [0, 0];
             const values = new Float32Array(patch.columns * patch.rows);

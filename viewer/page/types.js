@@ -23,6 +23,7 @@
  * @property {'unsigned' | 'signed' | 'floating' | 'unorm' | 'snorm'} kind
  * @property {number} bits
  * @property {number} channels
+ * @property {{shift: number, bits: number}[]} fields  One for each channel of a packed format, else none.
  * @property {number} bytes
  *
  * @typedef {{offset: number, width: number, height: number, slices: number, row_pitch: number}} Level

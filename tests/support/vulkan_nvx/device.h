@@ -73,7 +73,6 @@ constexpr std::uint64_t widen_handle(std::uint32_t handle) {
 
 struct Handle {
     VkImageView view = nullptr;
-    VkSampler sampler = nullptr;
     ImageObject object;
 };
 

@@ -111,7 +111,7 @@ public:
         }
         for (const Window& window : windows_) {
             if (window.stand_in.description().kind == ObjectKind::surface && window.texels != window.original) {
-                window.stand_in.write_back(window.texels, window.image.bytes);
+                window.stand_in.write_back(window.original, window.texels, window.image.bytes);
             }
         }
         for (auto& [handle, image] : images_) {

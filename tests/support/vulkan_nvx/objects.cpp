@@ -14,7 +14,7 @@ constexpr std::uint64_t page_bytes = 0x1'0000;
 constexpr std::byte fresh_byte{0xcd};
 // As on an H100.
 constexpr std::uint32_t first_view = 8;
-constexpr std::uint32_t first_sampler = 2;
+constexpr std::uint32_t first_sampler = 1;
 
 std::uint32_t take_index(std::set<std::uint32_t>& taken, std::uint32_t first) {
     std::uint32_t index = first;
@@ -164,12 +164,18 @@ VkResult create_sampler(VkDevice handle, const VkSamplerCreateInfo* info, const 
     const VkResult result = D4R_BELOW(device, vkCreateSampler)(handle, info, allocator, made);
     if (result == VK_SUCCESS) {
         const std::lock_guard lock(device.mutex);
-        KnownSampler& known = device.samplers[*made] = {take_index(device.sampler_indices, first_sampler)};
+        KnownSampler known;
         try {
             known.sampler = vulkan::sampler_of(*info);
         } catch (const Error&) {
             known.sampler.reset();  // Shaders may still use it.
         }
+        // As on an H100, equal samplers share an index.
+        for (const auto& [name, other] : device.samplers) {
+            known.index = known.sampler && other.sampler == known.sampler ? other.index : known.index;
+        }
+        known.index = known.index != 0 ? known.index : take_index(device.sampler_indices, first_sampler);
+        device.samplers[*made] = known;
     }
     return result;
 }
@@ -177,10 +183,13 @@ VkResult create_sampler(VkDevice handle, const VkSamplerCreateInfo* info, const 
 void destroy_sampler(VkDevice handle, VkSampler sampler, const VkAllocationCallbacks* allocator) {
     Device& device = device_of(handle);
     const std::lock_guard lock(device.mutex);
-    device.sampler_indices.erase(device.samplers[sampler].index);
+    const std::uint32_t index = device.samplers[sampler].index;
     device.samplers.erase(sampler);
-    std::erase_if(device.handles,
-                  [&](const auto& entry) { return sampler != nullptr && entry.second.sampler == sampler; });
+    const auto shares_it = [index](const auto& entry) { return entry.second.index == index; };
+    if (index != 0 && std::ranges::none_of(device.samplers, shares_it)) {
+        device.sampler_indices.erase(index);
+        std::erase_if(device.handles, [index](const auto& entry) { return entry.first >> sampler_shift == index; });
+    }
     D4R_BELOW(device, vkDestroySampler)(handle, sampler, allocator);
 }
 
@@ -211,9 +220,8 @@ std::uint32_t view_handle(VkDevice handle, const VkImageViewHandleInfoNVX* info)
     const std::uint32_t value = index | sampler.index << sampler_shift;
     try {
         if (!is_combined || sampler.sampler) {
-            device.handles[value] = {info->imageView, is_combined ? info->sampler : nullptr,
-                                     vulkan::object_of(image.info, view.info, info->descriptorType,
-                                                       is_combined ? &*sampler.sampler : nullptr)};
+            device.handles[value] = {info->imageView, vulkan::object_of(image.info, view.info, info->descriptorType,
+                                                                        is_combined ? &*sampler.sampler : nullptr)};
         }
     } catch (const Error&) {
         device.handles.erase(value);  // A driver gives a handle for any view. Here a kernel that uses this one faults.
