@@ -10,6 +10,7 @@ int main(int argument_count, char** arguments) {
                      "Each option can also be set in the environment: --frame-start is D4R_CAPTURE_FRAME_START.\n"
                      "The exit status is the program's.\n\n"
                      "Examples:\n"
+                     "  d4r-capture --driver cpu -- d4r-example --input 75x43    # with no GPU\n"
                      "  d4r-capture -o run.d4r --frame-start exposure --frames 3-5 -- ./game --windowed\n"
                      "  d4r-capture -o ~/game.d4r --trigger-file ~/record --trigger-frames 60 -- %command%");
     capture::Options options = capture::Options::from_environment();
@@ -20,6 +21,7 @@ int main(int argument_count, char** arguments) {
     command.option(
         "--driver", "system|cpu|PATH", options.driver,
         "The driver to run on: the program's own (default), the software driver, or a libcuda such as ZLUDA");
+    command.section("Frames");
     command.option("--frame-start", "KERNEL", options.frame_start,
                    "The kernel that begins each frame: its whole name, or a regular expression for that");
     command.option("--frame-range", "NAME", options.frame_range,
@@ -27,6 +29,7 @@ int main(int argument_count, char** arguments) {
     command.option(
         "--frames-by", "repetition|present|none", options.frames_by,
         "Or frames are found where the launches repeat (default), end at each present, or are not told apart");
+    command.section("What to record");
     command.option("--trigger-signal", "SIGNAL", options.trigger_signal,
                    "Record each time that d4r-capture gets this signal: USR1, USR2, HUP or RTMIN+N");
     command.option("--trigger-file", "FILE", options.trigger_file,
@@ -40,6 +43,7 @@ int main(int argument_count, char** arguments) {
     bool keeps_presented = false;
     command.flag("--keep-presented", keeps_presented,
                  "Keep the image that the program presents through Vulkan with each recorded frame");
+    command.section("Lean archives");
     bool is_lean = false;
     command.flag("--lean", is_lean,
                  "Store digests in place of what the recorded launches produce; replay regenerates it");
@@ -47,6 +51,7 @@ int main(int argument_count, char** arguments) {
                    "Outputs to store all the same: no-ptx,atomics,driver (default), some of those, or none");
     command.option("--full-state-every", "FRAMES", options.full_state_every,
                    "How often a lean archive stores everything, which is where a replay can start (default: 30)");
+    command.section("Cost");
     command.option("--scan", "auto|device|host", options.scan,
                    "Where changed chunks are found (default: on the device, unless that is the software driver)");
     command.option("--instrument", "auto|always", options.instrument,
