@@ -202,11 +202,16 @@ std::vector<std::string> Program::suspects(std::string_view kernel) const {
     return suspects_in(state_->linker, state_->kernel_named(kernel).id, state_->options);
 }
 
-RunResult Program::run(std::string_view kernel, const LaunchShape& shape, ByteView arguments,
+RunResult Program::run(std::string_view kernel, const LaunchShape& given, ByteView arguments,
                        const AddressSpace& memory, const RunOptions& options) const {
     State::Kernel& chosen = state_->kernel_named(kernel);
     const bool observed = options.observer != nullptr && options.observer->watches_instructions();
     const Code& code = state_->code_of(chosen, {options.check, observed});
+    LaunchShape shape = given;
+    // NVIDIA's driver takes a block of one thread to mean the one that the kernel requires.
+    if (shape.block == Dimensions{}) {
+        shape.block = code.kernel().source->required_block.value_or(shape.block);
+    }
     check_launch(state_->infos[chosen.info], *code.kernel().source, shape, arguments, options);
     for (const Preset& preset : code.presets) {
         if (preset.kind == Preset::Kind::global) {

@@ -40,6 +40,14 @@ TEST(Program, RefusesOneKernelByNameAndLineAndRunsTheOthers) {
     EXPECT_THAT(machine.read(data), ElementsAre(5));
 }
 
+TEST(Program, ABlockOfOneThreadStandsForTheRequiredOne) {
+    Machine machine({kernel_with("") + R"(.entry fixed(.param .u64 counter) .reqntid 32, 2 {
+        .reg .b64 %at; ld.param.u64 %at, [counter]; red.global.add.u32 [%at], 1; ret; })"});
+    const std::uint64_t counter = machine.add_buffer({0});
+    machine.run("fixed", {}, {counter});
+    EXPECT_THAT(machine.read(counter), ElementsAre(64));
+}
+
 TEST(Program, RefusesLaunchesThatTheKernelCannotTake) {
     const Machine machine({kernel_with("") + ".entry fixed() .reqntid 8, 4 { ret; }"});
     const auto refusal = [&](const char* kernel, const LaunchShape& shape,
