@@ -275,14 +275,17 @@ VkResult DeviceRecorder::submit(VkQueue queue, const RecordedLaunches& launches,
                                 const std::function<VkResult()>& submit_work) {
     destroy_retired();
     std::unique_lock turn(turn_, std::defer_lock);
+    std::optional<Stopwatch> stopwatch;
     bool is_alone = true;
     if (std::any_of(launches.begin(), launches.end(), has_gates)) {
+        stopwatch.emplace(Cost::in_hooks);
         // The thread that has the turn may be in the driver, waiting for this one.
         [[maybe_unused]] const bool has_turn = turn.try_lock_for(std::chrono::seconds(2));
         session_.wait_for_room();
         is_alone = wait_for_turn(queue, launches);
     }
     const std::shared_ptr<Submission> submission = launches.empty() ? nullptr : prepare(queue, launches, is_alone);
+    stopwatch.reset();
     if (!submission) {
         return submit_work();
     }

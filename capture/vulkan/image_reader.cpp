@@ -78,11 +78,13 @@ std::uint32_t ImageReader::add_view(VkImage image, VkImageType type, std::uint32
     const VkImageViewUsageCreateInfo usage{
         VK_STRUCTURE_TYPE_IMAGE_VIEW_USAGE_CREATE_INFO, nullptr,
         static_cast<VkImageUsageFlags>(reading_.is_surface ? VK_IMAGE_USAGE_STORAGE_BIT : VK_IMAGE_USAGE_SAMPLED_BIT)};
+    // A kernel reads only zeros from a one-dimensional texture that has no layers.
+    const bool is_layered = type == VK_IMAGE_TYPE_1D && !reading_.is_surface;
     const VkImageViewCreateInfo info{
         .sType = VK_STRUCTURE_TYPE_IMAGE_VIEW_CREATE_INFO,
         .pNext = reading_.limits_usage ? &usage : nullptr,
         .image = image,
-        .viewType = static_cast<VkImageViewType>(type),
+        .viewType = is_layered ? VK_IMAGE_VIEW_TYPE_1D_ARRAY : static_cast<VkImageViewType>(type),
         .format = reading_.format,
         .subresourceRange = {
             static_cast<VkImageAspectFlags>(is_depth ? VK_IMAGE_ASPECT_DEPTH_BIT : VK_IMAGE_ASPECT_COLOR_BIT), level, 1,

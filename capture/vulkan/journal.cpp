@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cfenv>
 #include <csignal>
+#include <system_error>
 #include <utility>
 
 #include "capture/vulkan/device_resource.h"
@@ -63,9 +64,14 @@ std::thread start_quiet_thread(std::function<void()> body) {
 void Journal::add(std::shared_ptr<WatchedLaunch> launch) {
     const std::lock_guard lock(mutex_);
     entries_.push_back({.launch = std::move(launch)});
-    if (!is_started_) {
-        start_quiet_thread([this] { run(); }).detach();
-        is_started_ = true;
+    try {
+        if (!is_started_) {
+            start_quiet_thread([this] { run(); }).detach();
+            is_started_ = true;
+        }
+    } catch (const std::system_error& error) {
+        is_closed_ = true;
+        report(text("nothing will be recorded: cannot start a thread: {}", error.what()));
     }
 }
 

@@ -234,6 +234,9 @@ LiveObject ObjectTable::describe(const HandleEntry& handle, std::unordered_set<V
         if ((image.info.flags & VK_IMAGE_CREATE_PROTECTED_BIT) != 0) {
             fail("its image is protected");
         }
+        if (view.info.viewType == VK_IMAGE_VIEW_TYPE_1D && handle.type != VK_DESCRIPTOR_TYPE_STORAGE_IMAGE) {
+            fail("tex.1d reads zeros from a one-dimensional view, and would not in a replay");
+        }
         ImageObject object = d4r::vulkan::object_of(image.info, view.info, handle.type,
                                                     handle.sampler ? &handle.sampler->sampler : nullptr);
         if (!image.resource) {

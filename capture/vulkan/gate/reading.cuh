@@ -59,7 +59,7 @@ __device__ inline Bits read_surface(const ImageLayout& image, const Texel& texel
     asm volatile("tex.level." geometry ".v4.u32.f32 {%0, %1, %2, %3}, [%4, " coordinates "], 0f00000000;"    \
                  : "=r"(result[0]), "=r"(result[1]), "=r"(result[2]), "=r"(result[3])                        \
                  : "l"(texel.handle), "f"(middle(texel.x, plane.width)), "f"(middle(texel.y, plane.height)), \
-                   "f"(middle(texel.z, plane.depth)))
+                   "f"(middle(texel.z, plane.depth)), "r"(texel.y))
 
 __device__ inline float middle(u32 texel, u32 size) {
     return __fdividef(static_cast<float>(texel) + 0.5F, static_cast<float>(size));
@@ -103,7 +103,7 @@ __device__ inline u32 encode_shared_exponent(const u32 (&result)[4]) {
 __device__ inline Bits read_texture(const ImageLayout& image, const Plane& plane, const Texel& texel) {
     u32 result[4];
     if (image.dimensions == 1) {
-        D4R_LOAD_TEXTURE("1d", "{%5}");
+        D4R_LOAD_TEXTURE("a1d", "{%8, %5}");
     } else if (image.dimensions == 2) {
         D4R_LOAD_TEXTURE("2d", "{%5, %6}");
     } else {
