@@ -107,6 +107,9 @@ void Presenter::destroy_swapchain() {
 }
 
 std::uint64_t Presenter::present() {
+    if (context_.window()->was_reshaped()) {
+        destroy_swapchain();
+    }
     if (swapchain_ == VK_NULL_HANDLE) {
         create_swapchain();
     }

@@ -1,4 +1,4 @@
-// Opens the window and watches for the request to close it.
+// Opens the window and watches for changes of its size and the request to close it.
 #include "examples/vulkan/window.h"
 
 #include <dlfcn.h>
@@ -59,8 +59,9 @@ Window::Window(Size size) : connection_(std::make_unique<Connection>()) {
         XCB_CALL(xcb_screen_next, &screens);
     }
     const xcb_window_t window = connection_->window = XCB_CALL(xcb_generate_id, server);
+    const std::uint32_t events = XCB_EVENT_MASK_STRUCTURE_NOTIFY;
     XCB_CALL(xcb_create_window, server, XCB_COPY_FROM_PARENT, window, screens.data->root, 0, 0, size.width, size.height,
-             0, XCB_WINDOW_CLASS_INPUT_OUTPUT, screens.data->root_visual, 0, nullptr);
+             0, XCB_WINDOW_CLASS_INPUT_OUTPUT, screens.data->root_visual, XCB_CW_EVENT_MASK, &events);
 
     constexpr std::string_view title = "d4r-example";
     XCB_CALL(xcb_change_property, server, XCB_PROP_MODE_REPLACE, window, XCB_ATOM_WM_NAME, XCB_ATOM_STRING, 8,
@@ -92,6 +93,7 @@ bool Window::is_open() {
             message->data.data32[0] == connection_->close_request) {
             is_open_ = false;
         }
+        was_reshaped_ = was_reshaped_ || event->response_type == XCB_CONFIGURE_NOTIFY;
     }
     return is_open_;
 }

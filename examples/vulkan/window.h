@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <utility>
 
 #include "examples/kernels/arguments.h"
 #include "examples/vulkan/functions.h"
@@ -21,12 +22,15 @@ public:
     VkSurfaceKHR create_surface(PFN_vkGetInstanceProcAddr find, VkInstance instance) const;
     // Takes the waiting events. False once the player has closed the window.
     bool is_open();
+    // Whether those events have moved or resized it since this was last asked. Not every driver tells.
+    bool was_reshaped() { return std::exchange(was_reshaped_, false); }
 
 private:
     struct Connection;
 
     std::unique_ptr<Connection> connection_;
     bool is_open_ = true;
+    bool was_reshaped_ = false;
 };
 
 }  // namespace example::vulkan

@@ -60,6 +60,19 @@ TEST_F(Presenting, VkcubeRunsUnharmedAndNothingIsRecorded) {
     }
 }
 
+TEST_F(Presenting, AnInterposerThatTheProgramOpensItselfHearsOfPresents) {
+    const ProcessResult result =
+        run({"env", "D4R_CAPTURE_VULKAN_LAYER=1", "XDG_DATA_DIRS=" + build_path("lib/d4r/share").string(),
+             "D4R_CAPTURE_DRIVER=" + build_path("lib/d4r/cpu/libcuda.so.1").string(), "D4R_CAPTURE_OUTPUT=" + archive,
+             "D4R_CAPTURE_FRAMES_BY=present", "D4R_CAPTURE_FRAMES=2", "D4R_CAPTURE_KEEP_PRESENTED=1",
+             build_path("bin/d4r-example"), "--window", "--input", "16x9", "--frames", "3", "--driver",
+             build_path("lib/d4r/libd4r-capture.so")});
+    ASSERT_EQ(result.status, 0) << result.errors;
+    const ArchiveReader reader(archive);
+    EXPECT_EQ(reader.launch_count(), 13U);
+    EXPECT_THAT(reader.presented_frames(), ElementsAre(2));
+}
+
 // The parameter is the API that the example launches through.
 class PresentingExample : public Presenting, public testing::WithParamInterface<std::string> {
 protected:
@@ -122,7 +135,8 @@ TEST_P(PresentingExample, ALeanArchiveKeepsItThroughExpansion) {
     expect_last_picture(full, 2);
 }
 
-INSTANTIATE_TEST_SUITE_P(Cpu, PresentingExample, testing::Values("cuda"), [](const auto& each) { return each.param; });
+INSTANTIATE_TEST_SUITE_P(Cpu, PresentingExample, testing::Values("cuda", "vulkan"),
+                         [](const auto& each) { return each.param; });
 
 }  // namespace
 }  // namespace d4r::test

@@ -1,5 +1,5 @@
 add_executable(frame_player player/main.cpp)
-target_link_libraries(frame_player PRIVATE d4r::cuda ${CMAKE_DL_LIBS})
+target_link_libraries(frame_player PRIVATE d4r::cuda d4r::fmt d4r::xxhash ${CMAKE_DL_LIBS})
 target_include_directories(frame_player PRIVATE "${PROJECT_SOURCE_DIR}")
 target_compile_options(frame_player PRIVATE -O0)
 set_target_properties(frame_player PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/programs")

@@ -112,4 +112,14 @@ TEST(MarkedFrames, EndAtPresents) {
     EXPECT_EQ(run.frames(), "2:A 4:BB");
 }
 
+TEST(MarkedFrames, APresentThatTheProgramReportsTooCountsOnce) {
+    for (const bool reports_first : {false, true}) {
+        const std::string first = reports_first ? "present:" : "vulkan-present:";
+        const std::string second = reports_first ? "vulkan-present:" : "present:";
+        const PlayedRun run;
+        run.play({"--frames-by", "present"}, {"A", first, second, "B", first, second, "A"});
+        EXPECT_EQ(run.frames(), "1:A 2:B 3:A");
+    }
+}
+
 }  // namespace d4r::test

@@ -10,6 +10,7 @@
 #include <map>
 #include <string>
 
+#include "capture/frames/presented_copy.h"
 #include "capture/tally.h"
 #include "formats/driver/cuda_api.h"
 
@@ -121,6 +122,11 @@ std::map<std::string, std::function<void(Word)>> actions() {
         {"die-after", die_once_finished},
         {"print", [](Word name) { std::puts(std::getenv(name.c_str())); }},
         {"present", [](Word) { reinterpret_cast<void (*)()>(dlsym(RTLD_DEFAULT, "d4r_capture_present"))(); }},
+        {"vulkan-present",
+         [](Word) {
+             reinterpret_cast<d4r::capture::PresentListener>(dlsym(RTLD_DEFAULT, d4r::capture::present_listener_name))(
+                 nullptr);
+         }},
 #ifdef HAS_NVTX
         {"push", [](Word name) { nvtxRangePushA(name.c_str()); }},
         {"pop", [](Word) { nvtxRangePop(); }},

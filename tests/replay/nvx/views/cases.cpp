@@ -3,13 +3,15 @@
 
 #include <algorithm>
 
+#include "formats/vulkan/images.h"
+
 namespace d4r::test::vulkan {
 namespace {
 
 struct NamedFormat {
     const char* name;
     VkFormat format;
-    bool can_filter = true;
+    bool can_filter = true;  // and give the GPU's bits in a replay
     bool can_store = true;
 };
 
@@ -33,9 +35,9 @@ constexpr NamedFormat named_formats[] = {
     {"r32f", VK_FORMAT_R32_SFLOAT},
     {"rgba32f", VK_FORMAT_R32G32B32A32_SFLOAT},
     {"rg11_b10f", VK_FORMAT_B10G11R11_UFLOAT_PACK32},
-    {"rgb9_e5", VK_FORMAT_E5B9G9R9_UFLOAT_PACK32, true, false},
+    {"rgb9_e5", VK_FORMAT_E5B9G9R9_UFLOAT_PACK32, false, false},
     {"d16", VK_FORMAT_D16_UNORM, true, false},
-    {"d24_s8", VK_FORMAT_D24_UNORM_S8_UINT, true, false},
+    {"d24_s8", VK_FORMAT_D24_UNORM_S8_UINT, false, false},
     {"d32", VK_FORMAT_D32_SFLOAT, true, false},
     {"d32_s8", VK_FORMAT_D32_SFLOAT_S8_UINT, true, false},
 };
@@ -73,13 +75,15 @@ private:
 void add_formats(CaseList& list) {
     for (const auto& [label, format, can_filter, can_store] : named_formats) {
         const std::string name = label;
+        const bool is_integer = d4r::vulkan::texel_format_of(format).kind() <= ChannelKind::signed_integer;
         const VkFilter filter = can_filter ? VK_FILTER_LINEAR : VK_FILTER_NEAREST;
         list.texture(name + ".nearest", "sample", format);
         list.texture(name, "fetch", format);
+        list.texture(name, "fetch_rgb", format);
         list.texture(name, "gather", format);
         list.texture(name + ".filtered", "sample_rgb", format, filter);
         list.texture(name + ".border", "sample", format, filter, VK_SAMPLER_ADDRESS_MODE_CLAMP_TO_BORDER)
-            .sampler->borderColor = can_filter ? VK_BORDER_COLOR_FLOAT_OPAQUE_WHITE : VK_BORDER_COLOR_INT_OPAQUE_WHITE;
+            .sampler->borderColor = !is_integer ? VK_BORDER_COLOR_FLOAT_OPAQUE_WHITE : VK_BORDER_COLOR_INT_OPAQUE_WHITE;
         if (can_store) {
             list.surface(name, "store", format);
             list.surface(name, "load_bytes", format);
@@ -192,6 +196,7 @@ const std::vector<Access>& accesses() {
         {"sample_rgb", "tex.2d.v4.f32.f32 {%v0, %v1, %v2, %unused}, [%h, {%c0, %c1}];", "ff"},
         {"sample_texels", "tex.2d.v4.f32.f32 {%v0, %v1, %v2, %v3}, [%h, {%c0, %c1}];", "uu"},
         {"fetch", "tex.2d.v4.f32.s32 {%v0, %v1, %v2, %v3}, [%h, {%c0, %c1}];", "ii"},
+        {"fetch_rgb", "tex.2d.v4.f32.s32 {%v0, %v1, %v2, %unused}, [%h, {%c0, %c1}];", "oo"},
         {"gather", "tld4.r.2d.v4.f32.f32 {%v0, %v1, %v2, %v3}, [%h, {%c0, %c1}];", "ff"},
         {"sample_level", "tex.level.2d.v4.f32.f32 {%v0, %v1, %v2, %v3}, [%h, {%c0, %c1}], %c2;", "ffl"},
         {"sample_layer", "tex.a2d.v4.f32.f32 {%v0, %v1, %v2, %v3}, [%h, {%c0, %c1, %c2, %c2}];", "kff"},

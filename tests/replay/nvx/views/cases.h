@@ -10,8 +10,8 @@ namespace d4r::test::vulkan {
 struct Access {
     std::string name;
     std::string instruction;
-    // One letter for each coordinate: f normalised, u unnormalised, d a direction, l a level of detail, i a texel,
-    // k a layer, and x, b and y the thread's own column, that column in bytes, and its own row.
+    // One letter for each coordinate: f normalised, u unnormalised, d a direction, l a level of detail, i a texel
+    // inside, o any texel, k a layer, and x, b and y the thread's own column, that column in bytes, and its own row.
     std::string coordinates;
 };
 

@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# Runs the capture tests with the interposer, where all of capture's threads are, built under ThreadSanitizer.
+# usage: under_tsan.sh BUILD_FOLDER TSAN_BUILD_FOLDER [GOOGLETEST_OPTION...]
+set -euo pipefail
+build=$(realpath "$1")
+tsan=$(realpath "$2")
+tree=$tsan/tree
+shift 2
+
+# A copy of the ordinary build, since the tests find programs beside themselves.
+rm -rf "$tree"
+mkdir -p "$tree/tests/bin" "$tree/reports"
+cp -a "$build/bin" "$build/lib" "$tree"
+cp -a "$build/tests/programs" "$build/tests/lib" "$tree/tests"
+cp "$build/tests/bin/capture_tests" "$tree/tests/bin"
+ln -s "$(realpath "$build/tests/source")" "$tree/tests/source"
+cp "$tsan/lib/d4r/libd4r-capture.so" "$tree/lib/d4r"
+
+# The runtime must come before the C library in every captured program, and needs the usual layout of addresses.
+mv "$tree/bin/d4r-capture" "$tree/bin/launcher"
+cat >"$tree/bin/d4r-capture" <<END
+#!/bin/sh
+exec setarch -R env LD_PRELOAD="$(g++ -print-file-name=libtsan.so) \${LD_PRELOAD:-}" "$tree/bin/launcher" "\$@"
+END
+chmod +x "$tree/bin/d4r-capture"
+
+# The software driver is not instrumented, so how it orders its own memcpy calls cannot be seen.
+export TSAN_OPTIONS="log_path='$tree/reports/race' exitcode=0 ignore_interceptors_accesses=1 die_after_fork=0 \
+report_thread_leaks=0 report_signal_unsafe=0"
+status=0
+"$tree/tests/bin/capture_tests" --gtest_brief=1 --gtest_filter='-Gpu*' "$@" || status=$?
+if grep -rh -A60 'WARNING: ThreadSanitizer' "$tree/reports"; then status=1; fi
+exit $status
