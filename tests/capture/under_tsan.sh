@@ -1,10 +1,12 @@
 #!/usr/bin/env bash
-# Runs the capture tests with the interposer, where all of capture's threads are, built under ThreadSanitizer.
+# Runs the capture tests with the interposer and the Vulkan layer, where all of capture's threads are, built
+# under ThreadSanitizer.
 # usage: under_tsan.sh BUILD_FOLDER TSAN_BUILD_FOLDER [GOOGLETEST_OPTION...]
 set -euo pipefail
 build=$(realpath "$1")
 tsan=$(realpath "$2")
 tree=$tsan/tree
+suites=(capture_tests vulkan_layer_tests)
 shift 2
 
 # A copy of the ordinary build, since the tests find programs beside themselves.
@@ -12,9 +14,9 @@ rm -rf "$tree"
 mkdir -p "$tree/tests/bin" "$tree/reports"
 cp -a "$build/bin" "$build/lib" "$tree"
 cp -a "$build/tests/programs" "$build/tests/lib" "$tree/tests"
-cp "$build/tests/bin/capture_tests" "$tree/tests/bin"
+cp "${suites[@]/#/$build/tests/bin/}" "$tree/tests/bin"
 ln -s "$(realpath "$build/tests/source")" "$tree/tests/source"
-cp "$tsan/lib/d4r/libd4r-capture.so" "$tree/lib/d4r"
+cp "$tsan"/lib/d4r/libd4r-capture{,-vulkan}.so "$tree/lib/d4r"
 
 # The runtime must come before the C library in every captured program, and needs the usual layout of addresses.
 mv "$tree/bin/d4r-capture" "$tree/bin/launcher"
@@ -28,6 +30,8 @@ chmod +x "$tree/bin/d4r-capture"
 export TSAN_OPTIONS="log_path='$tree/reports/race' exitcode=0 ignore_interceptors_accesses=1 die_after_fork=0 \
 report_thread_leaks=0 report_signal_unsafe=0"
 status=0
-"$tree/tests/bin/capture_tests" --gtest_brief=1 --gtest_filter='-Gpu*' "$@" || status=$?
+for suite in "${suites[@]}"; do
+    "$tree/tests/bin/$suite" --gtest_brief=1 --gtest_filter='-Gpu*' "$@" || status=$?
+done
 if grep -rh -A60 'WARNING: ThreadSanitizer' "$tree/reports"; then status=1; fi
 exit $status

@@ -10,7 +10,7 @@ constexpr std::uint32_t chain_values = 24;
 constexpr std::uint32_t chain_threads = 40;
 
 // {0} is the result, {1} to {3} are values, and {4} is a small number.
-constexpr const char* statements[] = {
+constexpr const char* chained_statements[] = {
     "mov.b32 {0}, {1};",
     "add.u32 {0}, {1}, {2};",
     "sub.u32 {0}, {1}, {2};",
@@ -51,7 +51,7 @@ std::string random_kernel(std::mt19937& random) {
         for (unsigned input = 1; input <= 3; ++input) {
             operands[input] = text("%v{}", random() % result);
         }
-        body += format_text(statements[random() % std::size(statements)],
+        body += format_text(chained_statements[random() % std::size(chained_statements)],
                             fmt::make_format_args(operands[0], operands[1], operands[2], operands[3], operands[4]));
         body += text(" add.u32 %v{0}, %v{0}, {1};\n", random() % chain_values, operands[0]);
     }
