@@ -202,8 +202,12 @@ void Collector::take(const gate::Message& message, const Submission& submission)
         const ResourceUse route{.route = Route::memory,
                                 .route_offset = message.position,
                                 .route_holder = submission.sources.at(message.source)->record.id};
-        message.kind == gate::MessageKind::address ? watched->reach->add_address(message.value, route)
-                                                   : watched->reach->add_handle(message.value, route);
+        if (message.kind == gate::MessageKind::address) {
+            watched->reach->add_address(message.value, route);
+            watched->addresses.push_back(message.value);
+        } else {
+            watched->reach->add_handle(message.value, route);
+        }
         if (message.refused != gate::no_source) {
             watched->refused.insert(submission.sources.at(message.refused)->record.id);
         }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "capture/vulkan/shared_memory.h"
 #include "formats/lean.h"
 
 namespace d4r::capture::vulkan {
@@ -37,6 +38,24 @@ private:
     std::uint64_t address_;
     Bytes bytes_;
 };
+
+std::vector<std::uint64_t> possible_addresses(ByteView arguments, const ValueFlow& flow) {
+    std::vector<std::uint64_t> values;
+    for (std::uint64_t offset = 0; offset + sizeof(std::uint64_t) <= arguments.size(); ++offset) {
+        if (!flow.is_exact || flow.address_offsets.contains(offset)) {
+            values.push_back(read_at<std::uint64_t>(arguments, offset));
+        }
+    }
+    return values;
+}
+
+// Beyond those of any lean launch. Empty if there is none.
+std::string reason_to_keep_results(const Launch& launch, const Reach& reach) {
+    if (!launch.flaws.empty() || !reach.omissions().empty()) {
+        return "it is incomplete";
+    }
+    return has_buffer_over_surface(reach) ? "one of its buffers lies over an image that it can write" : "";
+}
 
 }  // namespace
 
@@ -103,9 +122,10 @@ void JobTable::add(const RecordedLaunch& launch, WatchedLaunch* watched) {
         }
         watched->channel = channel_number_;
         const Reach& reach = watched->reach.emplace(reach_of(launch, flow));
+        watched->addresses = possible_addresses(launch.arguments, flow);
         std::optional<Lean>& lean = watched->launch.lean;
-        if (lean && lean->kept_because.empty() && !(watched->launch.flaws.empty() && reach.omissions().empty())) {
-            lean->kept_because = "it is incomplete";
+        if (lean && lean->kept_because.empty()) {
+            lean->kept_because = reason_to_keep_results(watched->launch, reach);
         }
         before = {.flags = Job::is_wanted | Job::sends_bytes | (flow.loads_addresses ? Job::seeks_addresses : 0) |
                            (flow.loads_handles ? Job::seeks_handles : 0),

@@ -7,7 +7,7 @@
 #include <system_error>
 #include <utility>
 
-#include "capture/vulkan/device_resource.h"
+#include "capture/vulkan/shared_memory.h"
 
 namespace d4r::capture::vulkan {
 namespace {
@@ -30,21 +30,6 @@ private:
     std::uint64_t last_ = 0;
     std::chrono::steady_clock::time_point since_ = std::chrono::steady_clock::now();
 };
-
-// A replay keeps them apart, so what the launch writes through one would not show in the other.
-void mark_aliases(WatchedLaunch& watched) {
-    const auto& changed = watched.after.sightings;
-    for (auto first = changed.begin(); first != changed.end(); ++first) {
-        for (auto second = std::next(first); second != changed.end(); ++second) {
-            const LiveResource& one = *first->second.resource;
-            const LiveResource& other = *second->second.resource;
-            if (on_device(one).backing.overlaps(on_device(other).backing)) {
-                watched.mark(text("it changes memory that {} and {} share", describe(one), describe(other)));
-                return;
-            }
-        }
-    }
-}
 
 }  // namespace
 
@@ -267,8 +252,9 @@ void Journal::write(WatchedLaunch& watched) {
             }
         });
     }
+    Look under_images;
     if (watched.after.is_whole) {
-        mark_aliases(watched);
+        under_images = separate_shared_memory(watched);
         pass_on(watched.after, watched.channel, lean && lean->kept_because.empty() ? Origin::produced : Origin::kept);
     }
     states.in_order([&archive = *archive_, launch = std::move(watched.launch), module = watched.module,
@@ -284,6 +270,8 @@ void Journal::write(WatchedLaunch& watched) {
         }
         archive.write(launch);
     });
+    // The gates will not send these again, and to a replay they are a write from outside.
+    pass_on(under_images, watched.channel, Origin::outside);
 }
 
 }  // namespace d4r::capture::vulkan

@@ -84,9 +84,15 @@ void ObjectTable::add_address(VkBuffer buffer, std::uint64_t address) {
 void ObjectTable::add_address(VkImageView view, std::uint64_t address, std::uint64_t size) {
     const auto viewed = views_.find(view);
     const auto image = viewed == views_.end() ? images_.end() : images_.find(viewed->second.info.image);
-    if (image != images_.end() && size != 0 && !addressed_views_.contains(view)) {
+    if (image == images_.end() || size == 0) {
+        return;
+    }
+    const auto [first, end] = image_addresses_.equal_range(image->first);
+    if (std::none_of(first, end, [&](const auto& known) {
+            return known.second.address == address && known.second.backing.size == size;
+        })) {
         const Backing& backing = image->second.backing;
-        addressed_views_[view] = {address, {backing.memory, backing.offset, size}};
+        image_addresses_.emplace(image->first, AddressRange{address, {backing.memory, backing.offset, size}});
         index_.reset();
     }
 }
@@ -125,6 +131,9 @@ void ObjectTable::remove(VkBuffer buffer) {
 }
 
 ObjectTable::Readers ObjectTable::remove(VkImage image) {
+    if (image_addresses_.erase(image) != 0) {
+        index_.reset();
+    }
     auto node = images_.extract(image);
     if (!node || !node.mapped().has_had_handle) {
         return {};
@@ -149,9 +158,6 @@ void ObjectTable::remove(VkImageView view) {
     if (const auto node = views_.extract(view); node && node.mapped().has_had_handle) {
         remove_handles([view](const HandleEntry& entry) { return entry.view == view; });
     }
-    if (addressed_views_.erase(view) != 0) {
-        index_.reset();
-    }
 }
 
 // Memory may be freed before the buffers and images in it, and a stale value must not lead a gate there.
@@ -160,7 +166,7 @@ void ObjectTable::remove(VkDeviceMemory memory) {
         return;
     }
     const auto lies_in_it = [memory](const auto& entry) { return entry.second.backing.memory == memory; };
-    if (std::erase_if(buffers_, lies_in_it) + std::erase_if(addressed_views_, lies_in_it) != 0) {
+    if (std::erase_if(buffers_, lies_in_it) + std::erase_if(image_addresses_, lies_in_it) != 0) {
         index_.reset();
     }
     remove_handles([&](const HandleEntry& entry) {
@@ -193,7 +199,7 @@ void ObjectTable::index_buffers(ResourceIndex& index) {
         }
     };
     gather(buffers_);
-    gather(addressed_views_);
+    gather(image_addresses_);
     std::sort(ranges.begin(), ranges.end(),
               [](const AddressRange& left, const AddressRange& right) { return left.address < right.address; });
 

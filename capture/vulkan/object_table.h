@@ -91,7 +91,8 @@ private:
     const Device& device_;
     Session& session_;
     std::unordered_map<VkBuffer, AddressRange> buffers_;  // those that may have an address
-    std::unordered_map<VkImageView, AddressRange> addressed_views_;
+    // An address that was asked of a view lasts as long as the image: DXVK makes a view just to ask.
+    std::unordered_multimap<VkImage, AddressRange> image_addresses_;
     std::unordered_map<VkImage, ImageEntry> images_;
     std::unordered_map<VkSwapchainKHR, SwapchainEntry> swapchains_;
     std::unordered_map<VkImageView, ViewEntry> views_;

@@ -3,7 +3,9 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <optional>
 #include <unordered_map>
+#include <utility>
 
 #include "formats/module/ptx_declaration.h"
 
@@ -30,14 +32,16 @@ struct Statement {
     bool uses_image() const {
         return is("tex") || is("tld4") || is("txq") || is("suld") || is("sust") || is("sured") || is("suq");
     }
-    bool is_wide() const { return opcode.ends_with("64"); }
+    bool has_wide_source() const { return opcode.ends_with("64"); }
+    bool has_wide_type() const { return has(".b64") || has(".u64") || has(".s64") || has(".f64") || has(".b128"); }
 };
 
 // Up to and including the semicolon.
 std::vector<Operand> read_operands(Lexer& lexer) {
     std::vector<Operand> operands(1);
     int depth = 0;
-    for (Token token = lexer.next(); !token.is(';'); token = lexer.next()) {
+    Token previous;
+    for (Token token = lexer.next(); !token.is(';'); previous = std::exchange(token, lexer.next())) {
         if (token.kind == TokenKind::end) {
             lexer.reject("a statement does not end");
         }
@@ -47,7 +51,8 @@ std::vector<Operand> read_operands(Lexer& lexer) {
         if (token.kind == TokenKind::word) {
             operands.back().names.push_back(token.text.substr(0, token.text.find('.')));
         } else if (token.kind == TokenKind::number) {
-            operands.back().number = std::strtoull(std::string(token.text).c_str(), nullptr, 0);
+            const std::uint64_t number = std::strtoull(std::string(token.text).c_str(), nullptr, 0);
+            operands.back().number = previous.is('-') ? 0 - number : number;
         } else if (token.is(',') && depth == 0) {
             operands.emplace_back();
         }
@@ -100,11 +105,13 @@ enum class Role {
     address,
     half_of_address,  // which a narrow value can be only where two are put together
     handle,
+    pair_of_handles,  // a wide value that is taken apart
 };
 
 struct Origins {
     std::set<std::uint64_t> argument_offsets;
     bool has_split_argument = false;
+    bool has_indexed_argument = false;  // whose offset is not a constant
     bool is_loaded = false;
     bool has_variable = false;
 };
@@ -117,6 +124,7 @@ public:
             const std::vector<Parameter> layout = ptx::lay_out_parameters(header);
             for (std::size_t index = 0; index < layout.size(); ++index) {
                 parameters_[header.parameters[index].name] = layout[index].offset;
+                argument_bytes_ = std::uint64_t{layout[index].offset} + layout[index].size;
             }
         }
         for (const Statement& statement : statements_) {
@@ -146,9 +154,14 @@ public:
         }
         Origins address = trace(std::move(addresses));
         Origins handle = trace(std::move(handles));
+        constexpr std::uint64_t most_argument_bytes = 1 << 15;
+        const std::uint64_t indexed = handle.has_indexed_argument ? std::min(argument_bytes_, most_argument_bytes) : 0;
+        for (std::uint64_t offset = 0; offset < indexed; offset += sizeof(std::uint32_t)) {
+            handle.argument_offsets.insert(offset);
+        }
         // What is loaded may be any argument that the kernel has stored.
         return {address.is_loaded, handle.is_loaded,
-                !address.is_loaded && !handle.is_loaded && !address.has_split_argument,
+                !address.is_loaded && !handle.is_loaded && !address.has_split_argument && !address.has_indexed_argument,
                 std::move(address.argument_offsets), std::move(handle.argument_offsets)};
     }
 
@@ -205,7 +218,8 @@ private:
         if (statement.is("setp") || inputs.empty()) {
             return;
         }
-        if (role == Role::address && (statement.has(".wide") || (statement.is("cvt") && !statement.is_wide()))) {
+        if (role == Role::address &&
+            (statement.has(".wide") || (statement.is("cvt") && !statement.has_wide_source()))) {
             // A narrow value that is widened is an index.
             if (statement.is("mad")) {
                 add(waiting, inputs.back(), role);
@@ -214,27 +228,64 @@ private:
         }
         const bool joins_halves = statement.is("bfi") || (statement.is("mov") && inputs[0].names.size() > 1) ||
                                   (statement.is("shl") && inputs.back().number == 32);
+        const bool takes_half = statement.is("shr") || statement.is("bfe") || statement.operands[0].names.size() > 1;
+        role = role == Role::address && joins_halves ? Role::half_of_address : role;
+        role = role == Role::handle && takes_half ? Role::pair_of_handles : role;
         for (const Operand& input : inputs) {
-            add(waiting, input, role == Role::address && joins_halves ? Role::half_of_address : role);
+            add(waiting, input, role);
         }
     }
 
+    // Compilers read a large structure through a register that holds its address plus a constant.
+    std::optional<std::uint64_t> offset_in_arguments(const Operand& address) const {
+        constexpr int most_steps = 16;
+        const Operand* base = &address;
+        std::uint64_t offset = address.number;
+        for (int step = 0; step < most_steps && base->names.size() == 1; ++step) {
+            if (const auto parameter = parameters_.find(base->names[0]); parameter != parameters_.end()) {
+                return parameter->second + offset;
+            }
+            const auto [first, end] = definitions_.equal_range(base->names[0]);
+            if (first == end || std::next(first) != end) {
+                break;
+            }
+            const Statement& definition = *first->second;
+            const std::vector<Operand>& operands = definition.operands;
+            if (definition.is("add") && operands.size() == 3 && operands[2].names.empty()) {
+                offset += operands[2].number;
+            } else if (!definition.is("mov") || operands.size() != 2) {
+                break;
+            }
+            base = &operands[1];
+            offset += base->number;
+        }
+        return std::nullopt;
+    }
+
     void note_load(const Statement& load, std::string_view result, Role role, Origins& origins) const {
-        const Operand& address = load.operands[1];
-        const auto parameter = address.names.size() == 1 ? parameters_.find(address.names[0]) : parameters_.end();
-        if (parameter == parameters_.end()) {
-            origins.is_loaded = true;
+        const bool is_wide = load.has_wide_type();
+        if (role == Role::address && !is_wide) {
+            return;  // It widens an index.
+        }
+        const std::optional<std::uint64_t> start = offset_in_arguments(load.operands[1]);
+        if (!start) {
+            (load.has(".param") ? origins.has_indexed_argument : origins.is_loaded) = true;
             return;
         }
         const std::vector<std::string_view>& results = load.operands[0].names;
         const std::uint64_t element = std::find(results.begin(), results.end(), result) - results.begin();
-        origins.argument_offsets.insert(parameter->second + address.number + element * (load.is_wide() ? 8 : 4));
-        origins.has_split_argument |= role != Role::handle && !load.is_wide();
+        const std::uint64_t offset = *start + element * (is_wide ? 8 : 4);
+        origins.argument_offsets.insert(offset);
+        if (role == Role::pair_of_handles && is_wide) {
+            origins.argument_offsets.insert(offset + sizeof(std::uint32_t));
+        }
+        origins.has_split_argument |= role == Role::half_of_address && !is_wide;
     }
 
     std::vector<Statement> statements_;
     const Names& variables_;
     std::unordered_map<std::string_view, std::uint64_t> parameters_;
+    std::uint64_t argument_bytes_ = 0;
     std::unordered_multimap<std::string_view, const Statement*> definitions_;
 };
 

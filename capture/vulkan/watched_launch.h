@@ -31,8 +31,9 @@ struct WatchedLaunch {
     std::shared_ptr<const LoadedModule> module;
     std::shared_ptr<const Provenance> device;
     std::uint64_t channel = 0;
-    std::optional<Reach> reach;    // none if no gate looks
-    std::set<ResourceId> refused;  // in reach, and left out by the gate
+    std::optional<Reach> reach;            // none if no gate looks
+    std::set<ResourceId> refused;          // in reach, and left out by the gate
+    std::vector<std::uint64_t> addresses;  // the values that may be some: its arguments, and those that a gate reports
     Look before;
     Look after;
 

@@ -127,6 +127,18 @@ TEST_P(Capture, VulkanRecycledHandles) {
     const CheckedRun run(GetParam(), "recycled_handles", 3);
 }
 
+TEST_P(Capture, VulkanImageInsideABuffer) {
+    const CheckedRun run(GetParam(), "image_in_pool", 3);
+    const CapturedRun lean = record_on_vulkan(GetParam(), "image_in_pool", {"--lean", "--lean-keep", "none"});
+    EXPECT_THAT(flaws_of(lean), ElementsAre("", "", ""));
+    const ProcessResult replayed = lean.replay("cpu", {"--chained"});
+    EXPECT_EQ(replayed.status, 0) << replayed.output << replayed.errors;
+}
+
+TEST_P(Capture, VulkanImageAddressOutlivesItsView) {
+    const CheckedRun run(GetParam(), "image_by_address", 1);
+}
+
 TEST_P(Capture, VulkanRecordedOnceAndSubmittedOften) {
     const CheckedRun run(GetParam(), "resubmissions", 8);
 }
@@ -196,6 +208,8 @@ TEST_P(Capture, VulkanMarksALaunchInARenderPass) {
 
 TEST_P(Capture, VulkanMarksAnImageAndABufferThatShareMemory) {
     EXPECT_THAT(flaws_of(record_on_vulkan(GetParam(), "image_under_buffer")), ElementsAre(HasSubstr("share")));
+    EXPECT_THAT(flaws_of(record_on_vulkan(GetParam(), "words_beside_image")),
+                ElementsAre("", "", "", HasSubstr("share")));
 }
 
 // Both have machine code for an H100, and the second has a variable.

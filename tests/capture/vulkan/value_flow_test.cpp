@@ -35,12 +35,49 @@ TEST(ValueFlow, FindsTheArgumentsThatAreUsed) {
 
 TEST(ValueFlow, SeesEachWayToLoadAnAddress) {
     for (const char* making :
-         {"ld.global.u64 %a1, [%a0];", "ld.local.u64 %a1, [%a0];", "ld.param.u64 %a1, [%a0+8];",
+         {"ld.global.u64 %a1, [%a0];", "ld.local.u64 %a1, [%a0];",
           "ld.v2.u32 {%r0, %r1}, [%a0]; mov.b64 %a1, {%r0, %r1};", "atom.exch.b64 %a1, [%a0], 0;",
           "ld.u32 %r0, [%a0]; cvt.u64.u32 %a2, %r0; shl.b64 %a3, %a2, 32; or.b64 %a1, %a3, %a4;",
           "mov.u64 %a1, %a0; ld.u64 %a2, [%a0]; selp.b64 %a1, %a1, %a2, %p;", "call.uni (result), f, ();"}) {
         const ValueFlow flow = flow_of_kernel(std::string("ld.param.u64 %a0, [p];") + making + "st.u32 [%a1], 0;");
         EXPECT_TRUE(flow.loads_addresses && !flow.is_exact) << making;
+    }
+}
+
+TEST(ValueFlow, FollowsArgumentsThatAreReadThroughARegister) {
+    const ValueFlow flow = flow_of_kernel(
+        "mov.b64 %a0, p; mov.u64 %a1, %a0; add.s64 %a2, %a1, 40; ld.param.u64 %a3, [%a2+-32];"
+        "ld.param.u64 %a4, [%a1+48]; suld.b.1d.b32.trap {%r0}, [%a4, {%r1}]; st.u32 [%a3], %r0;");
+    EXPECT_TRUE(flow.is_exact);
+    EXPECT_THAT(flow.address_offsets, ElementsAre(16));
+    EXPECT_THAT(flow.handle_offsets, ElementsAre(56));
+}
+
+TEST(ValueFlow, SearchesNoMemoryForAnIndexedArgument) {
+    for (const char* place :
+         {"add.s64 %a1, %a0, %a5;", "mov.b64 %a1, %a0; add.s64 %a1, %a1, 8;", "mov.b64 %a1, %a1;"}) {
+        const ValueFlow flow = flow_of_kernel(std::string("mov.b64 %a0, p;") + place +
+                                              "ld.param.v2.u64 {%a2, %a3}, [%a1];"
+                                              "suld.b.1d.b32.trap {%r0}, [%a2, {%r1}]; st.u32 [%a3], %r0;");
+        EXPECT_FALSE(flow.is_exact || flow.loads_addresses || flow.loads_handles) << place;
+        EXPECT_EQ(flow.handle_offsets.size(), 72U / 4) << place;
+    }
+}
+
+TEST(ValueFlow, TakesANarrowLoadForAnIndex) {
+    const ValueFlow flow = flow_of_kernel(
+        "ld.param.u64 %a0, [p]; ld.param.s32 %a1, [n]; ld.global.L2::64B.u8 %a2, [%a0]; add.s64 %a3, %a0, %a1;"
+        "add.s64 %a4, %a3, %a2; st.u32 [%a4], 0;");
+    EXPECT_TRUE(flow.is_exact);
+    EXPECT_THAT(flow.address_offsets, ElementsAre(8));
+}
+
+TEST(ValueFlow, FindsAHandleInTheUpperHalfOfAnArgument) {
+    for (const char* taking :
+         {"shr.u64 %a1, %a0, 32;", "bfe.u64 %a1, %a0, 32, 32;", "mov.b64 {%r2, %r3}, %a0; cvt.u64.u32 %a1, %r3;"}) {
+        const ValueFlow flow =
+            flow_of_kernel(std::string("ld.param.u64 %a0, [p];") + taking + "suld.b.1d.b32.trap {%r0}, [%a1, {%r1}];");
+        EXPECT_THAT(flow.handle_offsets, ElementsAre(8, 12)) << taking;
     }
 }
 

@@ -233,17 +233,32 @@ Buffer Rig::buffer_in(VkDeviceMemory memory, VkDeviceSize offset, VkDeviceSize s
     return made;
 }
 
-Image Rig::image(const VkImageCreateInfo& info, VkImageLayout layout) {
+Image Rig::unbound_image(const VkImageCreateInfo& info) {
     Image made{.info = info};
     D4R_VK_CHECK(*this, vkCreateImage, device, &info, nullptr, &made.handle);
     own(made.handle, D4R_VK(*this, vkDestroyImage));
+    return made;
+}
+
+void Rig::bind(Image& image, VkDeviceMemory memory, VkDeviceSize offset, VkImageLayout layout) {
+    image.memory = memory;
+    D4R_VK_CHECK(*this, vkBindImageMemory, device, image.handle, memory, offset);
+    if (layout != VK_IMAGE_LAYOUT_UNDEFINED) {
+        run([&](VkCommandBuffer commands) { transition(commands, image, VK_IMAGE_LAYOUT_UNDEFINED, layout); });
+    }
+}
+
+Image Rig::image(const VkImageCreateInfo& info, VkImageLayout layout) {
+    Image made = unbound_image(info);
     VkMemoryRequirements needs{};
     D4R_VK(*this, vkGetImageMemoryRequirements)(device, made.handle, &needs);
-    made.memory = allocate(needs, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
-    D4R_VK_CHECK(*this, vkBindImageMemory, device, made.handle, made.memory, 0);
-    if (layout != VK_IMAGE_LAYOUT_UNDEFINED) {
-        run([&](VkCommandBuffer commands) { transition(commands, made, VK_IMAGE_LAYOUT_UNDEFINED, layout); });
-    }
+    bind(made, allocate(needs, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT), 0, layout);
+    return made;
+}
+
+Image Rig::image_in(VkDeviceMemory memory, VkDeviceSize offset, const VkImageCreateInfo& info) {
+    Image made = unbound_image(info);
+    bind(made, memory, offset, VK_IMAGE_LAYOUT_GENERAL);
     return made;
 }
 

@@ -97,6 +97,8 @@ public:
     Buffer buffer_in(VkDeviceMemory memory, VkDeviceSize offset, VkDeviceSize size, VkBufferUsageFlags usage);
     // In the layout GENERAL, unless UNDEFINED is asked for.
     Image image(const VkImageCreateInfo& info, VkImageLayout layout = VK_IMAGE_LAYOUT_GENERAL);
+    // An image in part of other memory, whose type must suit, in the layout GENERAL.
+    Image image_in(VkDeviceMemory memory, VkDeviceSize offset, const VkImageCreateInfo& info);
     VkImageView view(const VkImageViewCreateInfo& info);
     VkImageView view(const Image& image) { return view(view_info(image)); }
     VkSampler sampler(const VkSamplerCreateInfo& info);
@@ -143,6 +145,8 @@ private:
     void create_device(const RigOptions& options);
     Buffer unbound_buffer(VkDeviceSize size, VkBufferUsageFlags usage);
     void bind(Buffer& buffer, VkDeviceMemory memory, VkDeviceSize offset);
+    Image unbound_image(const VkImageCreateInfo& info);
+    void bind(Image& image, VkDeviceMemory memory, VkDeviceSize offset, VkImageLayout layout);
     Buffer buffer_with(VkDeviceSize size, VkBufferUsageFlags usage, VkMemoryPropertyFlags wanted);
     VkCommandBuffer begin_in(VkCommandPool pool, VkCommandBufferLevel level) const;
     VkCommandPool command_pool(std::uint32_t queue);

@@ -102,10 +102,13 @@ private:
         std::istringstream output = play("frames", options_.frames, capture);
         const ArchiveReader reader(archive_);
         const std::vector<LaunchEntry> launches = reader.launches();
-        const auto is_flawed = [&](const LaunchEntry& entry) { return !reader.launch(entry).flaws.empty(); };
-        if (launches.size() != options_.frames * launches_in_frame || !reader.gaps().empty() ||
-            std::ranges::any_of(launches, is_flawed)) {
-            fail("the {} archive is not complete", name);
+        for (const LaunchEntry& entry : launches) {
+            if (const Launch launch = reader.launch(entry); !launch.flaws.empty()) {
+                fail("launch {} of the {} archive is marked: {}", launch.index, name, launch.flaws.front().reason);
+            }
+        }
+        if (launches.size() != options_.frames * launches_in_frame || !reader.gaps().empty()) {
+            fail("the {} archive is not complete: it has {}", name, counted(launches.size(), "launch", "launches"));
         }
         const double added = show_added(name, std::move(output), options_.frames, reader.file_bytes());
         judge(text("{} / baseline, added time", name), added / baseline_, 0.2);

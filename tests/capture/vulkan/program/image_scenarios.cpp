@@ -1,6 +1,7 @@
 // Handles, formats, views, samplers and layouts.
 #include <array>
 
+#include "formats/chunks.h"
 #include "formats/vulkan/images.h"
 #include "tests/capture/vulkan/program/stage.h"
 
@@ -183,6 +184,37 @@ void image_under_buffer(Stage& stage) {
     stage.run_kernel("sample", every_texel, Arguments(output.address, texture, 1.0F, 0.0F));
 }
 
+// As under DXVK and vkd3d-proton, one buffer lies over an allocation with an image in it. The kernel's words lie ahead
+// of the image and then behind it, and last in the chunk where the image ends.
+template <bool ends_in_shared_chunk>
+void image_in_pool(Stage& stage) {
+    const Buffer pool = stage.buffer(8 * chunk_bytes);
+    stage.write(pool, noise(pool.size));
+    const Image image = stage.image_in(pool.memory, 2 * chunk_bytes, image_info(VK_FORMAT_R32_UINT, 140, 150));
+    stage.write(image, noise(140 * 150 * 4));
+    const std::uint32_t surface = stage.handle(stage.view(image));
+    std::vector<std::uint64_t> offsets{256, 7 * chunk_bytes, 256};
+    if (ends_in_shared_chunk) {
+        offsets.push_back(4 * chunk_bytes - 4 * word_count);
+    }
+    for (const std::uint64_t offset : offsets) {
+        stage.run_kernel("stamp", every_texel, Arguments(pool.address + offset, 0U, surface));
+        announce(stage.read(image));
+    }
+}
+
+// DXVK makes a view just to ask for an image's address.
+void image_by_address(Stage& stage) {
+    const Image image = stage.image(image_info(VK_FORMAT_R32_UINT, 64, 64));
+    stage.write(image, noise(64 * 64 * 4));
+    VkImageView view = stage.view(image);
+    VkImageViewAddressPropertiesNVX range{VK_STRUCTURE_TYPE_IMAGE_VIEW_ADDRESS_PROPERTIES_NVX};
+    D4R_VK_CHECK(stage, vkGetImageViewAddressNVX, stage.device, view, &range);
+    stage.release(view);
+    stage.submit({stage.mixing({.address = range.deviceAddress}, 1)});
+    stage.wait_idle();
+}
+
 // Nothing in CUDA mirrors once and then clamps.
 void odd_sampler(Stage& stage) {
     VkImageView view = stage.view(stage.image(image_info(VK_FORMAT_R8G8B8A8_UNORM, 8, 8)));
@@ -205,6 +237,9 @@ Scenarios image_scenarios() {
             {"layouts", layouts},
             {"recycled_handles", recycled_handles},
             {"image_under_buffer", image_under_buffer},
+            {"image_in_pool", image_in_pool<false>},
+            {"words_beside_image", image_in_pool<true>},
+            {"image_by_address", image_by_address},
             {"odd_sampler", odd_sampler}};
 }
 
