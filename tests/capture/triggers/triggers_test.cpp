@@ -111,7 +111,7 @@ TEST(Trigger, BadOptionsAreNamedBeforeTheProgramStarts) {
 TEST(CaptureOptions, EachHasAVariableOfItsName) {
     std::istringstream help(run_process({build_path("bin/d4r-capture"), "--help"}).output);
     std::set<std::string> flags;
-    for (std::string word; help >> word;) {
+    for (std::string word; help >> word && word != "Examples:";) {
         if (const std::size_t dashes = word.find("--"); dashes != std::string::npos) {
             flags.insert(word.substr(dashes, word.find_first_not_of("-abcdefghijklmnopqrstuvwxyz", dashes) - dashes));
         }
@@ -124,7 +124,7 @@ TEST(CaptureOptions, EachHasAVariableOfItsName) {
         EXPECT_EQ(name.variable, variable);
         EXPECT_EQ(flags.erase(name.flag), 1U) << name.flag;
     }
-    EXPECT_THAT(flags, testing::IsSubsetOf({"--", "--help", "--version", "--windowed"}));
+    EXPECT_THAT(flags, testing::IsSubsetOf({"--", "--generate", "--help", "--version"}));
 }
 
 }  // namespace d4r::test

@@ -79,5 +79,5 @@ test('a frame shows its presented image, if it has one', async () => {
     await tab.go('launch=10&tab=presented&x=12.5&y=20.5&zoom=20');
     await tab.expect('.readout', /Pixel \(12, 20\) Presented R \S+ 0c G \S+ 14 B \S+ 03/);
     await tab.go('launch=2&tab=presented');
-    await tab.expect('.tabs', /^Resources Arguments Details$/);
+    await tab.expect('.launch .tabs', /^Resources Arguments Details$/);
 });
