@@ -277,18 +277,21 @@ bool compare_on_vulkan(const std::deque<Selection>& selections, const Options& o
     std::string table = text(row, "family", "cases", "refused", "exact", "inexact", "failing");
     std::size_t passing = 0;
     std::size_t failing = 0;
+    std::vector<VulkanBatch> batches;
+    batches.reserve(selections.size());
     for (const Selection& selection : selections) {
-        const InexactCases known = read_inexact_cases(options.answers / (selection.family + ".inexact"));
-        std::vector<std::string> refusals;
-        const auto judgements = judge_on_vulkan(selection.cases, selection.answers, known, options.judge, refusals);
+        batches.push_back({selection.family, selection.cases, &selection.answers,
+                           read_inexact_cases(options.answers / (selection.family + ".inexact"))});
+    }
+    judge_on_vulkan(batches, options.judge, [&](const VulkanBatch& batch) {
         std::map<Standing, std::size_t> counts;
         std::size_t refused = 0;
-        for (std::size_t index = 0; index < judgements.size(); ++index) {
-            const std::optional<Judgement>& judgement = judgements[index];
+        for (std::size_t index = 0; index < batch.cases.size(); ++index) {
+            const std::optional<Judgement>& judgement = batch.judgements[index];
             const bool is_first_refusal = !judgement && refused++ == 0;
             if (is_first_refusal || (judgement && !judgement->passes())) {
-                print(text("{}: {}: {}\n{}", selection.family, selection.cases[index]->name,
-                           judgement ? judgement->summary : "refused: " + refusals[index],
+                print(text("{}: {}: {}\n{}", batch.family, batch.cases[index]->name,
+                           judgement ? judgement->summary : "refused: " + batch.refusals[index],
                            judgement ? judgement->examples : ""));
             }
             if (judgement) {
@@ -296,11 +299,13 @@ bool compare_on_vulkan(const std::deque<Selection>& selections, const Options& o
             }
         }
         const std::size_t passed = counts[Standing::exact] + counts[Standing::known_inexact];
-        table += text(row, selection.family, judgements.size(), refused, counts[Standing::exact],
-                      counts[Standing::known_inexact], judgements.size() - refused - passed);
+        const std::size_t failed = batch.cases.size() - refused - passed;
+        print(text("{}: {} passed, {} refused, {} failed\n", batch.family, passed, refused, failed));
+        table += text(row, batch.family, batch.cases.size(), refused, counts[Standing::exact],
+                      counts[Standing::known_inexact], failed);
         passing += passed;
-        failing += judgements.size() - refused - passed;
-    }
+        failing += failed;
+    });
     print(table);
     return failing == 0 && passing != 0;
 }

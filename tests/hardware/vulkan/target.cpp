@@ -2,6 +2,7 @@
 #include "tests/hardware/vulkan/target.h"
 
 #include <atomic>
+#include <mutex>
 #include <numeric>
 #include <thread>
 
@@ -106,6 +107,23 @@ std::vector<Outcome> run_packed(replay::Backend& backend, std::span<const Case* 
     }
 }
 
+void judge_run(replay::Backend& backend, VulkanBatch& batch, std::span<const Case* const> run, unsigned examples) {
+    const std::vector<Outcome> packed = run_packed(backend, run);
+    for (std::size_t member = 0; member < run.size(); ++member) {
+        const std::size_t index = &run[member] - batch.cases.data();
+        batch.refusals[index] = promise_not_made(*run[member]);
+        if (!batch.refusals[index].empty()) {
+            continue;
+        }
+        try {
+            const Outcome outcome = packed.empty() ? run_on_backend(backend, *run[member]) : packed[member];
+            batch.judgements[index] = judge_translated(*run[member], outcome, *batch.answers, batch.known, examples);
+        } catch (const replay::Refusal& refusal) {
+            batch.refusals[index] = refusal.what();
+        }
+    }
+}
+
 }  // namespace
 
 Outcome run_on_backend(replay::Backend& backend, const Case& test_case) {
@@ -132,43 +150,36 @@ Outcome run_on_backend(replay::Backend& backend, const Case& test_case) {
     return outcome;
 }
 
-std::vector<std::optional<Judgement>> judge_on_vulkan(const std::vector<const Case*>& cases, const Answers& answers,
-                                                      const InexactCases& known, const JudgeOptions& options,
-                                                      std::vector<std::string>& refusals) {
-    static std::vector<std::unique_ptr<replay::Backend>>& backends = *new std::vector<std::unique_ptr<replay::Backend>>;
-    while (backends.size() < options.threads) {
-        backends.push_back(replay::make_vulkan_backend({.timeout = std::chrono::seconds(120)}));
+void judge_on_vulkan(std::span<VulkanBatch> batches, const JudgeOptions& options,
+                     const std::function<void(const VulkanBatch&)>& finished) {
+    std::vector<std::pair<VulkanBatch*, std::span<const Case* const>>> runs;
+    std::map<const VulkanBatch*, std::size_t> runs_left;
+    for (VulkanBatch& batch : batches) {
+        batch.judgements.resize(batch.cases.size());
+        batch.refusals.resize(batch.cases.size());
+        for (const std::span<const Case* const> run : runs_of(batch.cases)) {
+            runs.emplace_back(&batch, run);
+            ++runs_left[&batch];
+        }
     }
-    std::vector<std::optional<Judgement>> judgements(cases.size());
-    refusals.assign(cases.size(), "");
-    const auto judge_run = [&](replay::Backend& backend, std::span<const Case* const> run) {
-        const std::vector<Outcome> packed = run_packed(backend, run);
-        for (std::size_t member = 0; member < run.size(); ++member) {
-            const std::size_t index = &run[member] - cases.data();
-            refusals[index] = promise_not_made(*run[member]);
-            if (!refusals[index].empty()) {
-                continue;
-            }
-            try {
-                const Outcome outcome = packed.empty() ? run_on_backend(backend, *run[member]) : packed[member];
-                judgements[index] = judge_translated(*run[member], outcome, answers, known, options.examples);
-            } catch (const replay::Refusal& refusal) {
-                refusals[index] = refusal.what();
+    std::atomic<std::size_t> next = 0;
+    std::mutex mutex;
+    const auto work = [&](replay::Backend* backend) {
+        for (std::size_t index = next++; index < runs.size(); index = next++) {
+            const auto [batch, run] = runs[index];
+            judge_run(*backend, *batch, run, options.examples);
+            if (const std::lock_guard lock(mutex); --runs_left[batch] == 0) {
+                finished(*batch);
             }
         }
     };
-    const auto runs = runs_of(cases);
-    std::atomic<std::size_t> next = 0;
+    // A GPU takes long to open and to close a device, so each starts work at once, and is left to the process's end.
+    static std::vector<std::unique_ptr<replay::Backend>>& backends = *new std::vector<std::unique_ptr<replay::Backend>>;
     std::vector<std::jthread> threads;
-    for (unsigned thread = 0; thread < options.threads; ++thread) {
-        threads.emplace_back([&, thread] {
-            for (std::size_t index = next++; index < runs.size(); index = next++) {
-                judge_run(*backends[thread], runs[index]);
-            }
-        });
+    while (threads.size() < options.threads && next < runs.size()) {
+        backends.push_back(replay::make_vulkan_backend({.timeout = std::chrono::seconds(120)}));
+        threads.emplace_back(work, backends.back().get());
     }
-    threads.clear();
-    return judgements;
 }
 
 }  // namespace d4r::hardware
