@@ -34,14 +34,15 @@ std::optional<NumberRanges::Range> parse_range(std::string_view item) {
     return NumberRanges::Range{*first, *last};
 }
 
-// POSIX would read \d as a plain d, and quietly select the wrong kernels.
-std::string expand_digit_classes(std::string_view expression) {
+// POSIX would read \d as a plain d, and [\w] as a w, and quietly select the wrong kernels.
+std::string expand_short_classes(std::string_view expression) {
     std::string expanded;
     bool in_brackets = false;
     for (std::size_t position = 0; position < expression.size(); ++position) {
         const std::string_view pair = expression.substr(position, 2);
-        if (pair == "\\d") {
-            expanded += in_brackets ? "0-9" : "[0-9]";
+        if (pair == "\\d" || pair == "\\w") {
+            const char* members = pair[1] == 'd' ? "0-9" : "[:alnum:]_";
+            expanded += in_brackets ? members : text("[{}]", members);
             ++position;
         } else if (in_brackets ? pair == ":]" : pair[0] == '\\') {
             expanded += pair;
@@ -148,7 +149,7 @@ bool NumberRanges::contains(std::uint64_t number) const {
 
 struct KernelPattern::Compiled {
     Compiled(std::string_view expression, std::string_view option, Extent wanted) : extent(wanted) {
-        const std::string expanded = expand_digit_classes(expression);
+        const std::string expanded = expand_short_classes(expression);
         if (const std::string_view excess = excess_of(expanded); !excess.empty()) {
             fail("{} '{}' {}", option, expression.substr(0, 200), excess);
         }

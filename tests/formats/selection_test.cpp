@@ -38,6 +38,8 @@ TEST(KernelPattern, MatchesPartsOrWholeNames) {
     for (const char* name : {"encoded", "encode22", "xenc", "ded"}) {
         EXPECT_FALSE(whole.matches(name)) << name;
     }
+    EXPECT_TRUE(KernelPattern("^[\\w.]+$", "--kernel").matches("enc_0.a"));
+    EXPECT_FALSE(KernelPattern("^\\w+$", "--kernel").matches("enc_0.a"));
     EXPECT_THROW(KernelPattern("(", "--kernel"), Error);
 }
 
