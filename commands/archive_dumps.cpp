@@ -22,7 +22,7 @@ supplement.d4r beside them, so that `import` gives the same launches back.
 
 Examples:
   d4r-archive export run.d4r --frames 3 -o capture
-  d4r-archive export run.d4r --kernel enc1 --dialect windows -o capture
+  d4r-archive export run.d4r --kernel encoder1 --dialect windows -o dumps
   d4r-archive export run.d4r --harness sharpen -o frames)";
 
 std::string contents_text(std::uint64_t launches, std::uint64_t frame_images) {

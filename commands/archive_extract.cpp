@@ -14,7 +14,7 @@ Each launch gets a folder, whose launch.json describes its resources and names t
 Examples:
   d4r-archive extract run.d4r --frames 3 --kernel encode -o dump
   d4r-archive extract run.d4r --kernel sharpen --images --image-format exr -o pictures
-  d4r-archive extract run.d4r --launch 12 --buffers --buffer-type e4m3 -o tensors
+  d4r-archive extract run.d4r --launch 18 --buffers --buffer-type e4m3 -o tensors
   d4r-archive extract run.d4r --modules -o code)";
 
 class ExtractCommand : public ArchiveCommand {

@@ -19,7 +19,8 @@ public:
         command.option("--explain", "RESOURCE:OFFSET|RESOURCE:X,Y[,CHANNEL]", place_,
                        "Replay nothing else, but show the store that wrote this byte or pixel, up to the last selected "
                        "launch, and the instructions that made its value");
-        command.option("--explain-depth", "N", depth_, "How many instructions --explain goes back");
+        command.option("--explain-depth", "N", depth_,
+                       text("How many instructions --explain goes back (default: {})", depth_));
     }
 
     void prepare(replay::ReplayOptions& options) override {

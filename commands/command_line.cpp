@@ -16,6 +16,7 @@
 
 #include "commands/manual/description.h"
 #include "formats/error.h"
+#include "formats/interruption.h"
 #include "formats/names.h"
 #include "formats/version.h"
 #include "formats/words.h"
@@ -32,6 +33,14 @@ Number parse_quantity(const std::string& word, const std::string& option, std::s
         fail("{} '{}': expected {} that is not negative", option, word, expected);
     }
     return number;
+}
+
+// CLI11 gives an option the next word, whatever that is, so `--json --all` would write a file named --all.
+const std::string& checked_value(const std::string& names, const std::string& word) {
+    if (names.starts_with('-') && word.starts_with("--")) {
+        fail("{} needs a value, but {} follows it", names, word);
+    }
+    return word;
 }
 
 // What a terminal leaves beside CLI11's column of names.
@@ -183,11 +192,17 @@ void Command::flag(const std::string& names, bool& value, const std::string& hel
 
 void Command::option(const std::string& names, const std::string& value_name,
                      const std::function<void(const std::string&)>& take, const std::string& help) {
-    const auto take_first = [take](const CLI::results_t& words) {
-        take(words.front());
+    const auto take_one = [names, take](const CLI::results_t& words) {
+        if (words.size() > 1) {
+            fail("{} is given {} times; keep one, with commas if it takes a list", names, words.size());
+        }
+        take(checked_value(names, words.front()));
         return true;
     };
-    app_->add_option(names, CLI::callback_t(take_first), wrapped(help))->type_name(value_name);
+    CLI::Option* added = app_->add_option(names, CLI::callback_t(take_one), wrapped(help))->type_name(value_name);
+    if (!added->get_positional()) {
+        added->take_all();
+    }
 }
 
 void Command::option(const std::string& names, const std::string& value_name, std::string& value,
@@ -234,8 +249,10 @@ void Command::option(const std::string& names, const std::string& value_name, st
 
 void Command::repeated_option(const std::string& names, const std::string& value_name,
                               const std::function<void(const std::string&)>& take, const std::string& help) {
-    const auto take_each = [take](const CLI::results_t& words) {
-        std::for_each(words.begin(), words.end(), take);
+    const auto take_each = [names, take](const CLI::results_t& words) {
+        for (const std::string& word : words) {
+            take(checked_value(names, word));
+        }
         return true;
     };
     app_->add_option(names, CLI::callback_t(take_each), wrapped(help))->type_name(value_name)->take_all();
@@ -254,6 +271,17 @@ void Command::selection(Selection& selection) {
            "Only kernels whose name, mangled or demangled, contains a match of this POSIX extended expression; "
            "'^encode$' matches a whole name");
     option("--launch", "LIST", launches, "Only these launches, counted from 1 over the whole run");
+}
+
+void Command::threads(unsigned& count) {
+    const auto take = [&count](const std::string& word) {
+        constexpr unsigned most_threads = 1024;
+        count = parse_quantity<unsigned>(word, "--threads", "a whole number");
+        if (count > most_threads) {
+            fail("--threads {}: expected at most {}", count, most_threads);
+        }
+    };
+    option("--threads", "N", take, "Threads to use (default: one for each processor)");
 }
 
 void Command::positional(const std::string& name, std::string& value, const std::string& help) {
@@ -306,6 +334,7 @@ CommandLine::CommandLine(const std::string& name, const std::string& description
 CommandLine::~CommandLine() = default;
 
 int CommandLine::run(int argument_count, char** arguments, const std::function<int()>& work) {
+    clean_up_on_interruption();
     std::string problem;
     try {
         int status = exit_pass;

@@ -44,6 +44,8 @@ public:
     void section(const std::string& title = "Options");
     // --frames, --kernel and --launch.
     void selection(Selection& selection);
+    // --threads, which leaves 0 for one on each processor.
+    void threads(unsigned& count);
 
     void positional(const std::string& name, std::string& value, const std::string& help);
     // One or more words, among which options may stand.

@@ -18,7 +18,7 @@ constexpr const char* compare_footer =
 
 Examples:
   d4r-compare run.d4r replayed.d4r
-  d4r-compare nvidia-dump/ radeon-dump/ --type e4m3 --max-ulps 1 --gate 'output:min-psnr=45'
+  d4r-compare nvidia-dump/ radeon-dump/ --type e4m3 --max-ulps 1 --gate 'sharpen:min-psnr=45'
   d4r-compare cuda-frames/ vulkan-frames/ --size 2560x1440 --psnr rgb --min-psnr 45 --frame-offset -1
   d4r-compare expected.exr actual.rgba16f --size 1280x720 --ignore channels=a --json -
   d4r-compare --merge shard-*.json --junit report.xml --markdown summary.md)";
@@ -64,7 +64,7 @@ void declare_compare_arguments(Command command, CompareArguments& arguments) {
     arguments.lean.declare(command);
     command.flag("--merge", arguments.merges,
                  "Compare nothing, but join the JSON reports of d4r-replay --shard, and fail if one is missing");
-    command.option("--threads", "N", options.threads, "Threads to use (default: one for each processor)");
+    command.threads(options.threads);
 }
 
 int run_merge(const CompareArguments& arguments) {
@@ -111,16 +111,12 @@ int run_compare(const CompareArguments& arguments) {
     for (const std::string& path : arguments.paths) {
         protect_input(path, "an input");
     }
-    arguments.reports.refuse_overwriting();
+    arguments.reports.prepare_files();
     if (arguments.merges) {
         return run_merge(arguments);
     }
     if (arguments.paths.size() != 2) {
         fail("expected two paths, the reference and the other side, but got {}; see --help", arguments.paths.size());
-    }
-    constexpr unsigned most_threads = 1024;
-    if (arguments.options.threads > most_threads) {
-        fail("--threads {}: expected at most {}", arguments.options.threads, most_threads);
     }
     const compare::Report report = compare_paths(arguments);
     const compare::TextStyle style{takes_colour(stdout), arguments.reports.lists_all()};

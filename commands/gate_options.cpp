@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "formats/words.h"
+
 namespace d4r {
 namespace {
 
@@ -34,7 +36,8 @@ void declare_psnr(Command command, compare::PsnrDefinition& definition) {
     }
     const auto take_name = [names, &definition](const std::string& name) {
         const auto& known = compare::named_psnr_definitions();
-        const auto found = std::ranges::find_if(known, [&name](const auto& named) { return named.first == name; });
+        const std::string wanted = words::lower_case(name);
+        const auto found = std::ranges::find_if(known, [&wanted](const auto& named) { return named.first == wanted; });
         if (found == known.end()) {
             fail("--psnr '{}': expected one of {}", name, names);
         }

@@ -6,6 +6,7 @@
 
 #include "formats/files.h"
 #include "formats/overwriting.h"
+#include "replay/engine/describe.h"
 #include "replay/probe/probed_run.h"
 #include "replay/probe/stage_file.h"
 #include "replay/probe/stage_inspector.h"
@@ -14,14 +15,6 @@ namespace d4r {
 namespace {
 
 using namespace replay::probe;
-
-std::string as_pattern(const std::string& kernel) {
-    std::string pattern;
-    for (const char letter : kernel) {
-        pattern += letter == '$' || letter == '.' ? text("[{}]", letter) : std::string(1, letter);
-    }
-    return pattern;
-}
 
 // Gives an error in an option's value the option's name.
 template <typename Take>
@@ -64,8 +57,14 @@ public:
         if (file_.empty() && !only_.empty()) {
             fail("--stage needs --stages");
         }
-        wanted_ = {file_.empty() ? StageSet() : read_stage_file(file_), auto_stages_, false, export_folder_};
-        keep_only_named();
+        protect_input(file_, "the stage file");
+        try {
+            wanted_ = {file_.empty() ? StageSet() : read_stage_file(file_), auto_stages_, false, export_folder_};
+            keep_only_named();
+        } catch (const Error& error) {
+            file_problem_ = error.what();
+            return;
+        }
         wanted_.set.stages.insert(wanted_.set.stages.end(), probes_.begin(), probes_.end());
         wanted_.set.blocks = blocks_.empty() ? wanted_.set.blocks : blocks_;
         wanted_.set.slots = slots_ ? slots_ : wanted_.set.slots;
@@ -75,9 +74,11 @@ public:
             }
             return;
         }
-        protect_input(file_, "the stage file");
-        if (wanted_.set.slots && !wanted_.set.blocks.empty()) {
-            fail("the slots say which blocks there are; leave out the choice of blocks");
+        if (const std::optional<SlotLayout>& slots = wanted_.set.slots) {
+            if (!wanted_.set.blocks.empty()) {
+                fail("the slots say which blocks there are; leave out the choice of blocks");
+            }
+            protect_input(slots->from == "replay" || slots->from == "recording" ? "" : slots->from, "the slots");
         }
         if (std::error_code ignored; !saved_file_.empty() && std::filesystem::exists(saved_file_, ignored)) {
             fail("--save-stages {}: it exists; name another file, or remove it", saved_file_);
@@ -89,6 +90,18 @@ public:
             }
         }
         options.make_inspector = stage_inspector(wanted_);
+    }
+
+    // A bad stage file is reported as a bad manifest is, so that no earlier pass is left standing.
+    std::optional<int> take_over(const ReplayArguments& arguments, const replay::ReplayOptions& options) override {
+        if (file_problem_.empty()) {
+            return std::nullopt;
+        }
+        compare::Report report;
+        report.archive = arguments.archives.front();
+        report.shard = options.shard;
+        report.failure = file_problem_;
+        return arguments.reports.deliver({&report, 1}, "");
     }
 
     void finish(const replay::ReplayOptions& options, compare::Report& report) override {
@@ -155,7 +168,7 @@ private:
                 const bool proposes = auto_stages_ && kernel->problems.empty();
                 for (StageSpec& stage :
                      stages_for_kernel(wanted_.set.stages, launch.kernel, proposes ? kernel : nullptr)) {
-                    stage.kernel = as_pattern(launch.kernel);
+                    stage.kernel = replay::engine::literal_pattern(launch.kernel);
                     saved_.push_back(std::move(stage));
                 }
             } catch (const Error&) {
@@ -169,6 +182,7 @@ private:
 
     std::vector<StageSpec> probes_;
     std::string file_;
+    std::string file_problem_;
     std::string only_;
     bool auto_stages_ = false;
     std::vector<BlockRange> blocks_;

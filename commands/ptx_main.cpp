@@ -9,7 +9,7 @@ namespace {
 constexpr const char* ptx_footer = R"(Examples:
   d4r-ptx extract nvngx_dlssd.dll -o ptx
   d4r-ptx stats run.d4r --kernel encode
-  d4r-ptx splice run.d4r --recipe recipe.json --header callees.h
+  d4r-ptx splice run.d4r --kernel encoder0 --recipe recipe.json --header callees.h
   d4r-ptx translate run.d4r --kernel encode -o shaders)";
 
 int ptx_main(int argument_count, char** words) {

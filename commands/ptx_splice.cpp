@@ -18,8 +18,8 @@ constexpr const char* splice_footer =
 A function that nothing defines stays an .extern.
 
 Example, with {"steps": [{"replace": "mma 1 to 48", "call": "products"}]} in recipe.json:
-  d4r-ptx splice run.d4r --kernel encode --recipe recipe.json --header products.h -o encode.ptx
-  d4r-ptx splice run.d4r --kernel encode --recipe recipe.json --link products.cu -o encode.ptx)";
+  d4r-ptx splice run.d4r --kernel encoder0 --recipe recipe.json --header products.h -o encoder0.ptx
+  d4r-ptx splice run.d4r --kernel encoder0 --recipe recipe.json --link products.cu -o encoder0.ptx)";
 
 struct SpliceArguments {
     PtxInput input;

@@ -7,6 +7,7 @@
 #include "commands/cache_folder.h"
 #include "commands/gate_options.h"
 #include "commands/translation_options.h"
+#include "formats/archive/recognition.h"
 #include "replay/shards.h"
 
 namespace d4r {
@@ -97,11 +98,7 @@ void check_usage(const ReplayArguments& arguments, const replay::ReplayOptions& 
             fail("{} needs --engine", name);
         }
     }
-    constexpr unsigned most_threads = 1024;
     constexpr unsigned most_timed_runs = 10000;
-    if (options.threads > most_threads) {
-        fail("--threads {}: expected at most {}", options.threads, most_threads);
-    }
     if (options.timed_runs > most_timed_runs) {
         fail("--time-runs {}: expected at most {}", options.timed_runs, most_timed_runs);
     }
@@ -117,9 +114,12 @@ void check_usage(const ReplayArguments& arguments, const replay::ReplayOptions& 
     protect_input(has_reference_archive ? options.reference : "", "the archive");
     protect_input(arguments.driver.find('/') != std::string::npos ? arguments.driver : "", "the driver");
     for (const std::string& archive : arguments.archives) {
+        if (archive != arguments.archives.front() && archive.ends_with(".json") && !is_archive(archive)) {
+            fail("{0} is not an archive; did you mean --engine {0}?", archive);
+        }
         protect_input(archive, "the archive");
     }
-    arguments.reports.refuse_overwriting(options.output);
+    arguments.reports.prepare_files(options.output);
 }
 
 }  // namespace
@@ -139,7 +139,7 @@ void declare_replay_arguments(Command command, ReplayArguments& arguments) {
     declare_relaxations(command, arguments.relaxed);
     command.option("--timeout", "SECONDS", arguments.timeout,
                    "Stop and fail a kernel that runs longer (default: no limit)");
-    command.option("--threads", "N", options.threads, "Threads to use (default: one for each processor)");
+    command.threads(options.threads);
     command.selection(options.selection);
     command.option(
         "--shard", "I/N", [&options](const std::string& value) { options.shard = replay::parse_shard(value); },

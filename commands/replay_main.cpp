@@ -21,10 +21,10 @@ Examples:
   d4r-replay run.d4r --backend cpu --frames 3-5 --kernel encode --json report.json
   d4r-replay run.d4r --launch 12 --check
   d4r-replay run.d4r --shard 2/4 --min-psnr 50 --json shard-2.json
-  d4r-replay run.d4r --launch 12 --probe 'after mma 3' --blocks 4,1
+  d4r-replay run.d4r --launch 18 --probe 'after mma 3' --blocks 4,1
   d4r-replay run.d4r --engine edited.json --bisect
-  d4r-replay run.d4r --frames 2 --explain 7:120,45,g
-  d4r-replay run.d4r --scaffold encode
+  d4r-replay run.d4r --frames 2 --explain 12:100,50,g
+  d4r-replay run.d4r --scaffold sharpen
   d4r-replay run.d4r --engine engine.json --require-native --chained
   d4r-replay day.d4r night.d4r --engine new.json --baseline old.json)";
 

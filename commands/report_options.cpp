@@ -7,7 +7,9 @@
 
 #include "commands/html_options.h"
 #include "compare/ci/outline.h"
+#include "formats/archive/recognition.h"
 #include "formats/files.h"
+#include "formats/files/content_file.h"
 #include "formats/output/terminal.h"
 
 namespace d4r {
@@ -66,6 +68,23 @@ void ReportOptions::refuse_overwriting(const std::string& archive_output) const 
         check(format.option, format.path);
     }
     check("-o", archive_output);
+}
+
+void ReportOptions::prepare_files(const std::string& archive_output) const {
+    refuse_overwriting(archive_output);
+    const auto make_folder_of = [](const std::filesystem::path& file) {
+        if (file.has_parent_path()) {
+            made_folder(file.parent_path());
+        }
+    };
+    for (const ReportFormat& format : formats_) {
+        // As after `--json day.d4r night.d4r`, where the option was taken for a flag.
+        if (format.path != "-" && is_archive(format.path)) {
+            fail("{0} {1} would overwrite a recording; {0} takes the name of the report", format.option, format.path);
+        }
+        make_folder_of(format.path);
+    }
+    make_folder_of(archive_output);
 }
 
 int ReportOptions::deliver(std::span<const compare::Report> reports, const std::string& tables) const {

@@ -36,8 +36,9 @@ public:
     // Empty unless a report that was asked for needs one.
     compare::Witness witness() const;
 
-    // Throws Error if a report, or `archive_output`, would overwrite a protected input or another of them.
-    void refuse_overwriting(const std::string& archive_output = {}) const;
+    // Makes the folders of the reports and of `archive_output`, so that a long run does not end with nowhere to write.
+    // Throws Error if one would overwrite a protected input or another of them, or a report a recording.
+    void prepare_files(const std::string& archive_output = {}) const;
 
     // Prints the tables and writes the files, and gives the exit status.
     int deliver(std::span<const compare::Report> reports, const std::string& tables) const;
@@ -45,6 +46,7 @@ public:
     int deliver_json(const std::string& json, const compare::Judgement& judgement, const std::string& tables) const;
 
 private:
+    void refuse_overwriting(const std::string& archive_output = {}) const;
     int write_all(const std::function<std::string(const ReportFormat&)>& contents_of,
                   const compare::Judgement& judgement, const std::string& tables) const;
 

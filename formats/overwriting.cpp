@@ -3,10 +3,13 @@
 
 #include <unistd.h>
 
+#include <cerrno>
+#include <cstring>
 #include <mutex>
 #include <vector>
 
 #include "formats/error.h"
+#include "formats/interruption.h"
 
 namespace d4r {
 namespace {
@@ -94,15 +97,21 @@ PendingFile::PendingFile(const fs::path& path) {
         fail("cannot write {}: not a regular file", path.string());
     }
     final_path_ = *file;
+    // Said here, since whoever opens the partial file knows only its name.
+    if (access((final_path_.parent_path() / ".").c_str(), W_OK) != 0) {
+        fail("cannot write {}: {}", path.string(), std::strerror(errno));
+    }
     // A name may be as long as the file system allows.
     constexpr std::size_t longest_stem = 200;
     partial_path_ = final_path_.parent_path() /
                     text("{}.{}.partial", final_path_.filename().string().substr(0, longest_stem), getpid());
     unlink(partial_path_.c_str());
+    remove_on_interruption(this, partial_path_);
 }
 
 PendingFile::~PendingFile() {
     unlink(partial_path_.c_str());
+    forget_on_interruption(this);
 }
 
 void PendingFile::keep() {

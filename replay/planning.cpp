@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "formats/names.h"
 #include "replay/shards.h"
 
 namespace d4r::replay {
@@ -23,6 +24,24 @@ void require_matches(Engine* engine, const EngineFactory& make, const std::strin
     }
 }
 
+// What could have been selected, for a selection that matches nothing.
+std::string contents_hint(const ArchiveReader& archive) {
+    constexpr std::size_t most_read = 1000;
+    constexpr std::size_t most_named = 16;
+    const std::vector<LaunchEntry> entries = archive.launches();
+    std::vector<std::string> kernels;
+    std::string names;
+    for (const LaunchEntry& entry : std::span(entries).first(std::min(entries.size(), most_read))) {
+        const std::string kernel = archive.launch(entry).kernel;
+        if (kernels.size() < most_named && std::ranges::count(kernels, kernel) == 0) {
+            names += (kernels.empty() ? "" : ", ") + short_name(kernel, 40);
+            kernels.push_back(kernel);
+        }
+    }
+    return text("The archive has frames {} to {} and launches {} to {}, and its first kernels are {}.",
+                entries.front().frame, entries.back().frame, entries.front().index, entries.back().index, names);
+}
+
 }  // namespace
 
 void plan_stages(Setup& setup, compare::Report& report) {
@@ -31,6 +50,10 @@ void plan_stages(Setup& setup, compare::Report& report) {
     report.gaps = setup.archive.gaps();
     report.recorded_launches = setup.archive.launch_count();
     report.resources = setup.schedule.resources;
+    if (setup.schedule.launches.empty() && report.recorded_launches != 0 && !options.gates.allow_empty &&
+        !options.shard) {
+        report.warnings.push_back(contents_hint(setup.archive));
+    }
     if (options.reference_kind == compare::ReferenceKind::archive) {
         try {
             report.reference_driver = setup.reference_archive.emplace(options.reference).provenance().driver_kind;

@@ -27,7 +27,9 @@ Renders a moving scene, upscales it with CUDA kernels shaped like DLSS, and prin
   --handle-bits 32|64    for vulkan, the width of the image handles (default 32)
   --help                 print this
 
-example: d4r-example --api vulkan --input 1280x720 --frames 30 --png bay.png
+examples:
+  d4r-capture --driver cpu -- d4r-example --input 75x43 --frames 2    # needs no GPU
+  d4r-example --api vulkan --input 1280x720 --frames 30 --png bay.png
 )";
 
 namespace {

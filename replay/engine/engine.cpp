@@ -81,6 +81,7 @@ protected:
             std::ranges::any_of(entry.buffers, [](const auto& named) { return named.second.lasting; });
         if (!entry.stages.empty()) {
             coverage.stage_file = entry.locate(entry.stages, launches(0)->kernel);
+            stage_files_.insert(coverage.stage_file);
         }
         std::vector<std::string> names;
         for (const DispatchSpec& spec : entry.dispatches) {
@@ -143,6 +144,7 @@ protected:
     std::vector<std::filesystem::path> with_files_read(const std::vector<std::filesystem::path>& others) const {
         std::set<std::filesystem::path> all = store_.files();
         all.insert(others.begin(), others.end());
+        all.insert(stage_files_.begin(), stage_files_.end());
         for (const std::filesystem::path& file : memory_.files()) {
             all.insert(file);
         }
@@ -182,6 +184,7 @@ private:
     CodeStore store_;
     EngineMemory memory_;
     std::set<const Entry*> used_;
+    std::set<std::filesystem::path> stage_files_;
 };
 
 class ManifestEngine : public EntryEngine {

@@ -1,6 +1,7 @@
 // Tells the kinds of engine apart.
 #include "replay/engine/loading.h"
 
+#include "formats/archive/recognition.h"
 #include "formats/text_files.h"
 #include "replay/engine/rr_model.h"
 #include "replay/hip/kernel_folder.h"
@@ -24,6 +25,9 @@ std::optional<Manifest> manifest_at(const std::filesystem::path& path) {
         fail(
             R"({} is a kernel, not an engine; name it in a manifest: {{"kernels": [{{"match": "NAME", "file": "{}"}}]}})",
             path.string(), path.filename().string());
+    }
+    if (is_archive(path)) {
+        fail("{} is a recording, not an engine; --reference compares with one", path.string());
     }
     const std::string source = read_text_file(path);
     const std::size_t start = std::min(source.find_first_not_of(" \t\r\n"), source.size());

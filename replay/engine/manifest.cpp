@@ -32,7 +32,7 @@ std::uint32_t read_channels(const Node& node) {
             mask |= 1U << channel.integer(0, 31);
         }
     }
-    for (const char letter : node.spelling) {
+    for (const char letter : words::lower_case(node.spelling)) {
         const std::size_t channel = std::string_view("rgba").find(letter);
         if (channel == std::string_view::npos) {
             node.reject("expected letters of \"rgba\", or a list of numbers from 0");
@@ -262,7 +262,7 @@ Manifest manifest_from(const Node& root, const std::filesystem::path& path, int 
     if (const Node* extends = root.find("extends")) {
         constexpr int deepest = 8;
         if (depth == deepest) {
-            extends->reject("these manifests extend each other in a circle");
+            extends->reject(text("these manifests extend each other in a circle, or more than {} deep", deepest));
         }
         const std::filesystem::path base_path = manifest.entries.front().locate(extends->string());
         Manifest base = read_manifest(base_path, depth + 1);

@@ -48,7 +48,20 @@ class Reports(CommandTest):
                                "--bisect", status=1)
         self.assertIn("lg2.approx", bisected["first_divergence"]["text"])
         self.replay("--launch", 1, "absent.d4r", status=2)
+        self.replay("--stages", "absent.json", "--shard", "1/2", status=2)
         self.assertFalse(VALIDATOR.is_valid({"schema": 1, "verdict": "pass", "reason": "", "launches": [], "new": 1}))
+
+    def test_an_empty_selection_says_what_there_is(self):
+        self.assertIn("frames 1 to 2 and launches 1 to 26, and its first kernels are exposure, adapt, prepare,",
+                      "".join(self.replay("--kernel", "sharpn", status=2)["warnings"]))
+
+    def test_keywords_and_channels_may_be_in_capitals(self):
+        entry = {"match": "sharpen", "file": str(SOURCE / "examples/kernels/output.ptx"),
+                 "ignore": [{"at": "surface(16)", "channels": "A"}]}
+        (self.folder / "engine.json").write_text(json.dumps({"kernels": [entry]}))
+        report = self.replay("--launch", 13, "--engine", "engine.json", "--psnr", "RGB", status=0)
+        self.assertEqual(report["psnr_definition"], "rgb")
+        self.assertRegex(report["launches"][0]["ignored"][0], r"channel a\b")
 
     def test_a_replay_and_a_comparison_of_its_output_agree(self):
         gates = ["--frames", 1, "--type", "f16", "--gate", "^reconstruct$:min-psnr=20", "--psnr", "clipped-rgb"]

@@ -1,7 +1,9 @@
 """Holds the manual and every --help to the commands as they are built."""
 import os
 import re
+import shlex
 import subprocess
+import tempfile
 import unittest
 from pathlib import Path
 
@@ -12,8 +14,8 @@ BUILD = Path(os.environ.get("D4R_BUILD", SOURCE / "build")).resolve()
 PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*.md"))]
 
 
-def run(command, *words):
-    return subprocess.run([BUILD / "bin" / command, *words], capture_output=True, text=True)
+def run(command, *words, folder=None):
+    return subprocess.run([BUILD / "bin" / command, *words], capture_output=True, text=True, cwd=folder)
 
 
 def all_helps():
@@ -90,6 +92,23 @@ class Commands(unittest.TestCase):
                     self.assertTrue(re.search(rf"^  (-\w,)?{option}\s", known, re.M), f"{place}: {command} {option}")
         self.assertGreater(checked, 200)
 
+    def test_examples_work_on_a_recording_of_the_example(self):
+        text = "".join(self.helps.values()).replace("\\\n", "")
+        # These need more files of the user's, or compile whole ports, which other tests do.
+        left_out = re.compile(" (--engine|--link|import|export-model|translate) ")
+        lines = sorted({line for line in re.findall(r"^  (d4r-(?:replay|archive|ptx) .*run\.d4r.*)", text, re.M)
+                        if not left_out.search(line)})
+        self.assertGreater(len(lines), 25)
+        with tempfile.TemporaryDirectory() as scratch:
+            run("d4r-capture", "--driver", "cpu", "--frame-start", "exposure", "--", BUILD / "bin/d4r-example",
+                "--input", "64x32", "--frames", "5", folder=scratch)
+            for line in lines:
+                with self.subTest(line), tempfile.TemporaryDirectory() as folder:
+                    Path(folder, "run.d4r").symlink_to(Path(scratch, "run.d4r"))
+                    Path(folder, "recipe.json").write_text(re.search("{.*}", self.helps["d4r-ptx splice"])[0])
+                    result = run(*shlex.split(line), folder=folder)
+                    self.assertEqual(result.returncode, 1 if "--require-finite" in line else 0, result.stderr)
+
     def test_a_slip_gets_a_suggestion(self):
         for words, expected in [
                 (["d4r-replay", "run.d4r", "--scafold", "encode"], "is not an option; did you mean --scaffold?"),
@@ -97,6 +116,10 @@ class Commands(unittest.TestCase):
                 (["d4r-replay", "run.d4r", "--zzzzzzzz"], "--zzzzzzzz is not an option; see --help"),
                 (["d4r-capture", "--frame-strat", "a", "--", "true"], "did you mean --frame-start?"),
                 (["d4r-archive", "info", "run.d4r", "--jsn"], "did you mean --json?"),
+                (["d4r-replay", "run.d4r", "--json", "--all"], "--json needs a value, but --all follows it"),
+                (["d4r-replay", "run.d4r", "--type", "--all"], "--type needs a value, but --all follows it"),
+                (["d4r-replay", "run.d4r", "--launch", "1", "--launch", "2"], "--launch is given 2 times"),
+                (["d4r-replay", "run.d4r", "engine.json"], "did you mean --engine engine.json?"),
                 (["d4r-archive", "inf", "run.d4r"], "inf is not a subcommand; did you mean info?"),
                 (["d4r-archive", "run.d4r"], "expected one of info, verify,"),
                 (["d4r-ptx"], "expected one of extract, stats,"),

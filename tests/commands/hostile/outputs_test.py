@@ -2,7 +2,9 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
+import time
 import unittest
 
 from confined import BUILD, PTX_HEADER, ConfinedTest
@@ -13,9 +15,11 @@ SPLICE = "d4r-ptx splice plain.d4r --recipe recipe.json"
 
 # Each command takes the name of one file, and reads these.
 FILE_OUTPUTS = {
-    **{f"{REPLAY} --engine engine.json {option}": ("plain.d4r", "engine.json", "k.ptx") for option in (*REPORTS, "-o")},
+    **{f"{REPLAY} --engine engine.json {option}": ("plain.d4r", "engine.json", "k.ptx", "stages.json")
+       for option in (*REPORTS, "-o")},
     f"{REPLAY} --reference symbol.d4r --json": ("symbol.d4r",),
     f"{REPLAY} --stages stages.json --json": ("stages.json",),
+    f"{REPLAY} --probe end:%d --slots from=body.ptx --json": ("body.ptx",),
     f"{REPLAY} --explain 1:0 --json": ("plain.d4r",),
     **{f"d4r-compare plain.d4r symbol.d4r {option}": ("plain.d4r", "symbol.d4r") for option in REPORTS},
     "d4r-archive slice plain.d4r -o": ("plain.d4r",),
@@ -38,7 +42,8 @@ class Outputs(ConfinedTest):
         self.make_archives()
         self.write("k.ptx", PTX_HEADER + ".entry store(.param .u64 data) { ret; }")
         self.write("body.ptx", PTX_HEADER + ".func unused() { ret; }")
-        self.write("engine.json", json.dumps({"kernels": [{"match": "store", "file": "k.ptx"}]}))
+        entry = {"match": "store", "file": "k.ptx", "stages": "stages.json"}
+        self.write("engine.json", json.dumps({"kernels": [entry]}))
         self.write("stages.json", json.dumps({"stages": [{"name": "last", "at": "end", "registers": "%d"}]}))
         self.write("recipe.json", json.dumps({"steps": [{"body": True, "call": "body"}]}))
         self.write("dump/replay-1-k/manifest.txt", "kernel k\nlaunch 1 1 1 1 1 1 0\nargs 0\n")
@@ -60,6 +65,43 @@ class Outputs(ConfinedTest):
         self.refused(f"{SPLICE} --header both -o ./both", "would overwrite")
         self.run_command(f"{REPLAY} --json /dev/null --junit /dev/null", 0)
 
+    def test_a_report_option_that_was_taken_for_a_flag_spares_the_recording(self):
+        before = self.files()
+        for option in REPORTS:
+            self.refused(f"d4r-replay {option} symbol.d4r plain.d4r --backend cpu", "would overwrite a recording")
+            self.refused(f"d4r-compare {option} symbol.d4r plain.d4r plain.d4r", "would overwrite a recording")
+        self.assertEqual(self.files(), before)
+
+    def test_the_folders_of_reports_are_made_before_the_work(self):
+        self.run_command(f"{REPLAY} --junit new/reports/a.xml -o new/archives/a.d4r", 0)
+        self.assertCountEqual([path.name for path in self.files(self.folder / "new")], ["a.xml", "a.d4r"])
+        self.assertNotIn("PASS", self.run_command(f"{REPLAY} --junit k.ptx/a.xml", 2))
+
+    def test_a_missing_folder_is_said_of_the_file_that_was_named(self):
+        self.refused("d4r-archive slice plain.d4r -o absent/a.d4r", "cannot write absent/a.d4r: No such file")
+
+    def test_a_bad_file_leaves_no_earlier_pass_standing(self):
+        self.write("bad.json", "{")
+        for options in ("--engine bad.json", "--stages bad.json", "--stages absent.json", "--reference bad.json",
+                        "--stages stages.json --stage absent"):
+            self.write("report.json", json.dumps({"verdict": "pass"}))
+            self.run_command(f"{REPLAY} {options} --json report.json", 2)
+            self.assertEqual(json.loads((self.folder / "report.json").read_text())["verdict"], "error", options)
+
+    def test_an_interruption_leaves_the_earlier_file_and_nothing_else(self):
+        self.write("k.ptx", PTX_HEADER + ".entry store(.param .u64 data) { again: bra again; }")
+        shutil.copy(self.folder / "plain.d4r", self.folder / "good")
+        before = self.files()
+        words = [BUILD / "bin/d4r-replay", *REPLAY.split()[1:], "--engine", "engine.json", "-o", "good"]
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            with subprocess.Popen([*words, "--timeout", "60"], cwd=self.folder,
+                                  preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)) as replay:
+                while replay.poll() is None and not list(self.folder.glob("*.partial")):
+                    time.sleep(0.01)
+                replay.send_signal(number)
+            self.assertEqual(replay.returncode, -number)
+            self.assertEqual(self.files(), before)
+
     def test_stages_are_saved_only_as_a_new_file(self):
         self.refused(f"{REPLAY} --stages stages.json --save-stages plain.d4r", "it exists")
         self.refused(f"{REPLAY} --stages stages.json --save-stages saved.json", "File too large", file_bytes=40)
@@ -73,10 +115,11 @@ class Outputs(ConfinedTest):
         self.assertEqual(self.files(), before)
 
     def test_a_full_disk_leaves_the_earlier_file(self):
-        shutil.copy(self.folder / "plain.d4r", self.folder / "good")
+        archive = (self.folder / "plain.d4r").read_bytes()
         (self.folder / "link").symlink_to("good")
-        before = self.files()
         for line in FILE_OUTPUTS:
+            self.write("good", archive if line.endswith(" -o") else "an earlier report")
+            before = self.files()
             for output in ("good", "link"):
                 self.refused(f"{line} {output}", "File too large", file_bytes=40)
             self.assertEqual(self.files(), before, line)
