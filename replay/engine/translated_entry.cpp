@@ -91,16 +91,17 @@ TranslatedEntry translated_entry(const ptx::Module& module, const translate::Req
 TranslatedEntry translated_entry(RecordedCode& code, const RecordedLaunch& recorded, const translate::Choices& choices,
                                  const std::string& stem) {
     const Launch& launch = recorded.launch;
-    std::vector<ObjectHandle> handles;
-    translate::Request request = translate::request_for(launch.kernel, launch.shape, launch.arguments,
-                                                        recorded.resources, plain_objects(code, recorded), handles);
-    choices.apply_to(request);
-    request.numerics = choices.numerics.value_or(numerics_for(code.archive().provenance()));
-    request.fuses_multiply_adds = fuses_multiply_adds(
-        {.image = code.image(launch.module), .jit_options = code.archive().module(launch.module).jit_options},
-        code.compute_capability());
     for (const std::string& source : code.ptx(launch.module)) {
         if (const ptx::Module module = ptx::parse_module(source); module.find_kernel(launch.kernel) != nullptr) {
+            std::vector<ObjectHandle> handles;
+            translate::Request request = translate::request_for(
+                launch.kernel, launch.shape, launch.arguments, recorded.resources, plain_objects(code, recorded),
+                translate::narrow_handles_of(module, launch.kernel), handles);
+            choices.apply_to(request);
+            request.numerics = choices.numerics.value_or(numerics_for(code.archive().provenance()));
+            request.fuses_multiply_adds = fuses_multiply_adds(
+                {.image = code.image(launch.module), .jit_options = code.archive().module(launch.module).jit_options},
+                code.compute_capability());
             return translated_entry(module, request, stem, [&](const std::string& name) {
                 return std::ranges::any_of(recorded.resources, [&](const Resource& each) { return each.name == name; });
             });

@@ -41,8 +41,9 @@ Origin sum_of(Origin left, Origin right, std::optional<std::int64_t> distance) {
 
 }  // namespace
 
-Origins::Origins(const ptx::Module& module, const ptx::Function& kernel, std::vector<std::uint32_t> words)
-    : module_(module), words_(std::move(words)), registers_(kernel.registers.size()) {
+Origins::Origins(const ptx::Module& module, const ptx::Function& kernel, std::vector<std::uint32_t> words,
+                 std::vector<std::uint32_t> halves)
+    : module_(module), words_(std::move(words)), halves_(std::move(halves)), registers_(kernel.registers.size()) {
     for (bool has_changed = true; std::exchange(has_changed, false);) {
         for (const ptx::Instruction& instruction : kernel.instructions) {
             std::size_t element = 0;
@@ -77,6 +78,31 @@ Origin Origins::of(const ptx::Operand& operand) const {
     return {variable.space == ptx::Space::shared ? OriginKind::shared : OriginKind::local};
 }
 
+// Nothing unless it widens one of the halves, or cuts one out of its word.
+std::optional<Origin> Origins::half_taken_by(const ptx::Instruction& instruction) const {
+    const auto& operands = instruction.operands;
+    if (halves_.empty() || operands.size() < 2 || !operands[1].is_register() || ptx::is_float(instruction.type()) ||
+        ptx::is_float(operands[1].type)) {
+        return std::nullopt;
+    }
+    const auto has_literal = [&](std::uint64_t value) {
+        return operands[2].is_immediate() && operands[2].value == value;
+    };
+    const ptx::Opcode opcode = instruction.opcode;
+    const bool is_upper = opcode == ptx::Opcode::shr && has_literal(32);
+    if (!is_upper && opcode != ptx::Opcode::cvt && !(opcode == ptx::Opcode::and_ && has_literal(UINT32_MAX))) {
+        return std::nullopt;
+    }
+    const Origin whole = of(operands[1]);
+    const Origin half{OriginKind::argument, whole.index + (is_upper ? 4 : 0)};
+    if (whole.kind == OriginKind::unset) {
+        return whole;
+    }
+    return whole.kind == OriginKind::argument && std::binary_search(halves_.begin(), halves_.end(), half.index)
+               ? std::optional(half)
+               : std::nullopt;
+}
+
 Origin Origins::result_of(const ptx::Instruction& instruction, std::size_t element) const {
     const auto& operands = instruction.operands;
     const unsigned bits = ptx::bits_of(instruction.type());
@@ -94,6 +120,9 @@ Origin Origins::result_of(const ptx::Instruction& instruction, std::size_t eleme
         }
         return std::binary_search(words_.begin(), words_.end(), offset) ? Origin{OriginKind::argument, offset}
                                                                         : Origin{OriginKind::number};
+    }
+    if (const std::optional<Origin> half = half_taken_by(instruction)) {
+        return *half;
     }
     if (instruction.opcode == ptx::Opcode::mov && operands[0].is_register()) {
         // A word that was loaded in halves is known by its low one.

@@ -25,19 +25,23 @@ struct Origin {
     friend bool operator==(const Origin&, const Origin&) = default;
 };
 
-// Holds for every value that a register ever has. `words` are the offsets of the arguments to follow, ascending.
+// Holds for every value that a register ever has. `words` are the offsets of the arguments to follow, and
+// `halves` those among them that have 4 bytes. Both ascend.
 class Origins {
 public:
-    Origins(const ptx::Module& module, const ptx::Function& kernel, std::vector<std::uint32_t> words);
+    Origins(const ptx::Module& module, const ptx::Function& kernel, std::vector<std::uint32_t> words,
+            std::vector<std::uint32_t> halves);
 
     // Of a register, a variable, an immediate or an address.
     Origin of(const ptx::Operand& operand) const;
 
 private:
     Origin result_of(const ptx::Instruction& instruction, std::size_t element) const;
+    std::optional<Origin> half_taken_by(const ptx::Instruction& instruction) const;
 
     const ptx::Module& module_;
     std::vector<std::uint32_t> words_;
+    std::vector<std::uint32_t> halves_;
     std::vector<Origin> registers_;
 };
 

@@ -2,7 +2,9 @@
 #include "replay/translate/translate.h"
 
 #include <algorithm>
+#include <set>
 
+#include "ptx/analysis/provenance.h"
 #include "replay/cpu/special/interpolator.h"
 #include "replay/cpu/windows.h"
 #include "replay/translate/convergence.h"
@@ -305,11 +307,26 @@ Translation translate(const ptx::Module& module, const Request& request) {
     return Assembler(module, inlined, request).run();
 }
 
+std::vector<std::uint32_t> narrow_handles_of(const ptx::Module& module, const std::string& kernel) {
+    const ptx::Function* const function = module.find_kernel(kernel);
+    if (function == nullptr || ptx::first_problem(module, *function)) {
+        return {};
+    }
+    std::set<std::uint32_t> offsets;
+    for (const ptx::HandleUse& use : ptx::trace_arguments(module, *function).handles) {
+        if (use.size == sizeof(std::uint32_t)) {
+            offsets.insert(use.offset);
+        }
+    }
+    return {offsets.begin(), offsets.end()};
+}
+
 Request request_for(const std::string& kernel, const LaunchShape& shape, ByteView arguments,
                     std::span<const Resource> resources, std::span<const ImageObject> objects,
-                    std::vector<ObjectHandle>& handles) {
+                    std::vector<std::uint32_t> narrow_handles, std::vector<ObjectHandle>& handles) {
     Request request{.kernel = kernel, .block = shape.block, .dynamic_shared_bytes = shape.dynamic_shared_bytes};
     handles.clear();
+    const auto is_narrow = [&](std::uint32_t offset) { return std::ranges::binary_search(narrow_handles, offset); };
     const auto add_image = [&](std::uint32_t offset, const ImageObject& object) {
         request.images.push_back({offset, object.description});
         handles.push_back(object.handle);
@@ -324,11 +341,20 @@ Request request_for(const std::string& kernel, const LaunchShape& shape, ByteVie
             request.pointers.push_back(offset);
         }
         for (const ImageObject& object : objects) {
-            if (raw(object.handle) == word) {
+            if (raw(object.handle) == word && !is_narrow(offset)) {
                 add_image(offset, object);
             }
         }
     }
+    for (const std::uint32_t offset : narrow_handles) {
+        for (const ImageObject& object : objects) {
+            if (fits_within(offset, sizeof(std::uint32_t), arguments.size()) &&
+                raw(object.handle) == read_at<std::uint32_t>(arguments, offset)) {
+                add_image(offset, object);
+            }
+        }
+    }
+    request.narrow_handles = std::move(narrow_handles);
     for (const ImageObject& object : objects) {
         if (std::find(handles.begin(), handles.end(), object.handle) == handles.end()) {
             add_image(ptx::no_index, object);

@@ -39,7 +39,8 @@ struct Request {
     Dimensions block;
     std::uint32_t dynamic_shared_bytes = 0;
     std::vector<Image> images;
-    std::vector<std::uint32_t> pointers;  // the offsets of the arguments that may be addresses, ascending
+    std::vector<std::uint32_t> pointers;        // the offsets of the arguments that may be addresses, ascending
+    std::vector<std::uint32_t> narrow_handles;  // and of the handles that have 4 bytes, as Vulkan's may
     // With recorded addresses the shader turns each into the device's, and reports faults. Without, the arguments
     // hold device addresses.
     bool has_recorded_addresses = false;
@@ -107,11 +108,14 @@ struct Status {
 // Throws Error, with the line, for what cannot be translated.
 Translation translate(const ptx::Module& module, const Request& request);
 
+// For Request::narrow_handles. It analyses the whole kernel.
+std::vector<std::uint32_t> narrow_handles_of(const ptx::Module& module, const std::string& kernel);
+
 // A request for a recorded launch, but for its options. `objects` are those that it can reach, and `handles` gets the
 // handle of each of the request's images.
 Request request_for(const std::string& kernel, const LaunchShape& shape, ByteView arguments,
                     std::span<const Resource> resources, std::span<const ImageObject> objects,
-                    std::vector<ObjectHandle>& handles);
+                    std::vector<std::uint32_t> narrow_handles, std::vector<ObjectHandle>& handles);
 
 // The SPIR-V of a translation.
 Bytes compile(const Translation& translation);

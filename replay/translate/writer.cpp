@@ -17,6 +17,10 @@ std::vector<std::uint32_t> followed_words(const Request& request) {
     for (const Image& image : request.images) {
         words.push_back(image.argument);
     }
+    // A handle may be loaded with the word that it is half of.
+    for (const std::uint32_t offset : request.narrow_handles) {
+        words.insert(words.end(), {offset, offset / 8 * 8});
+    }
     std::sort(words.begin(), words.end());
     return words;
 }
@@ -50,7 +54,7 @@ Writer::Writer(const ptx::Module& parsed, const ptx::Function& inlined, const Re
       kernel(inlined),
       request(wanted),
       is_scheduled(schedules),
-      origins(parsed, inlined, followed_words(wanted)),
+      origins(parsed, inlined, followed_words(wanted), wanted.narrow_handles),
       is_read_(inlined.registers.size()) {
     name_registers();
     lay_out_memory();

@@ -36,6 +36,7 @@ struct RecordedModule {
     bool is_fused = true;
     std::list<TranslatedKernel> kernels;
     std::set<std::string> straying_kernels;  // whose pointers have left their arguments' allocations
+    std::map<std::string, std::vector<std::uint32_t>> narrow_handles;  // by kernel
     // Variables that the driver kept from the recorder, such as string literals. Kernels see their device addresses.
     std::map<std::string, DeviceResource, std::less<>> own_globals;
 };
@@ -254,8 +255,12 @@ struct TranslatedKernels::State {
         std::vector<Resource> described;
         std::ranges::transform(resources, std::back_inserter(described), &DeviceResource::resource);
         std::vector<ObjectHandle> handles;
+        if (!module.narrow_handles.contains(dispatch.kernel)) {
+            module.narrow_handles[dispatch.kernel] = translate::narrow_handles_of(*owner, dispatch.kernel);
+        }
         translate::Request request =
-            translate::request_for(dispatch.kernel, dispatch.shape, dispatch.arguments, described, objects, handles);
+            translate::request_for(dispatch.kernel, dispatch.shape, dispatch.arguments, described, objects,
+                                   module.narrow_handles[dispatch.kernel], handles);
         if (!target) {
             target = target_of(device, cache, relaxed.matrices);
         }

@@ -26,11 +26,17 @@ std::string kernels_text() {
     return std::string(characters_of(read_file(source_path("tests/replay/nvx/kernels.ptx"))));
 }
 
+std::string replaced(std::string original, const std::string& from, const std::string& to) {
+    return original.replace(original.find(from), from.size(), to);
+}
+
 // Two texels, red and cyan, go from BGRA8 to the second layer of a B10G11R11 image, and from there into a buffer.
 class VulkanArchive : public testing::Test {
 protected:
-    void SetUp() override {
-        Recording recording(archive, kernels_text());
+    void SetUp() override { record(kernels_text()); }
+
+    void record(const std::string& ptx) const {
+        Recording recording(archive, ptx);
         const VkImageCreateInfo colour_info = image_info(VK_FORMAT_B8G8R8A8_UNORM, 2, 1);
         VkImageCreateInfo bright_info = image_info(VK_FORMAT_B10G11R11_UFLOAT_PACK32, 2, 1);
         bright_info.arrayLayers = 2;
@@ -60,6 +66,12 @@ protected:
         recording.overwrite(output, Bytes(36));
         add(recording.next("indirect", {{table}, {output, bytes_from<float>({2, 0, 0, 0, 0, 0, 0, 0, 0})}, {bright}}),
             Arguments(table_address), {bright_object});
+        // For drivers that have no layered arrays and no f16.
+        ImageObject by_texel = colour_object;
+        by_texel.description.sampler.flags = 0;
+        values = {1, 0, 0, 1, 0, 1, 1, 1, 0};
+        add(recording.next("unpack", {{output, bytes_from(values)}, {colour}}),
+            Arguments(output_address, 0U, colour_texture), {by_texel});
         recording.writer.finish();
     }
 
@@ -95,8 +107,7 @@ protected:
     }
     // An engine that replaces `brighten` with PTX that is changed in one place.
     std::string changed_engine(const std::string& from, const std::string& to) const {
-        std::string changed = kernels_text();
-        write("changed.ptx", changed.replace(changed.find(from), from.size(), to));
+        write("changed.ptx", replaced(kernels_text(), from, to));
         return write("engine.json", R"({"kernels": [{"match": "brighten", "file": "changed.ptx"}]})");
     }
 
@@ -111,9 +122,15 @@ TEST_F(VulkanArchive, ReplaysOnCpu) {
 }
 
 TEST_F(VulkanArchive, ReplaysTranslated) {
-    replay({"--backend", "vulkan", "--device", "llvmpipe", "--chained"});
-    run("d4r-ptx", {"translate", archive, "--kernel", "brighten|unpack", "-o", folder / "port"});
-    replay({"--engine", folder / "port", "--device", "llvmpipe", "--backend", "cpu"});
+    const auto expect_translated = [&](const std::string& port) {
+        replay({"--backend", "vulkan", "--device", "llvmpipe", "--chained"});
+        run("d4r-ptx", {"translate", archive, "--kernel", "brighten|unpack", "-o", port});
+        replay({"--engine", port, "--device", "llvmpipe", "--backend", "cpu", "--launch", "1-3"});
+    };
+    expect_translated(folder / "port");
+    // Compilers also widen a handle as they load it.
+    record(replaced(kernels_text(), "cvt.u64.u32 %handle, %narrow;", "ld.param.u32 %handle, [texture];"));
+    expect_translated(folder / "other port");
 }
 
 TEST_F(VulkanArchive, OnlyProvenHandlesArePatchedForCuda) {
@@ -125,7 +142,7 @@ TEST_F(VulkanArchive, OnlyProvenHandlesArePatchedForCuda) {
 }
 
 TEST_F(VulkanArchive, ADriverWithWideHandlesIsRefused) {
-    EXPECT_THAT(replay({"--backend", "cuda", "--driver", build_path("tests/lib/zluda"), "--kernel", "unpack"}, 2),
+    EXPECT_THAT(replay({"--backend", "cuda", "--driver", build_path("tests/lib/zluda"), "--launch", "4"}, 2),
                 HasSubstr("the handle at offset 12 has 32 bits"));
 }
 
@@ -148,7 +165,7 @@ TEST_F(VulkanArchive, AHipKernelGetsWideHandles) {
         "arguments": ["texture(12)", "pointer(0)", {{"u32": 2}}],
         "outputs": [{{"at": "pointer(0)", "size": 32}}]}}]}})json";
     const std::string source = source_path("tests/replay/hip/kernels/images.hip");
-    replay({"--engine", write("engine.json", text(manifest, source)), "--kernel", "unpack"});
+    replay({"--engine", write("engine.json", text(manifest, source)), "--launch", "4"});
 }
 
 TEST_F(VulkanArchive, BisectSeesThroughAConvertedSurface) {
