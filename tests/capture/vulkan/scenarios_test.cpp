@@ -139,6 +139,10 @@ TEST_P(Capture, VulkanImageAddressOutlivesItsView) {
     const CheckedRun run(GetParam(), "image_by_address", 1);
 }
 
+TEST_P(Capture, VulkanDevicesWithoutBufferAddresses) {
+    const CheckedRun run(GetParam(), "devices_without_addresses", 2);
+}
+
 TEST_P(Capture, VulkanRecordedOnceAndSubmittedOften) {
     const CheckedRun run(GetParam(), "resubmissions", 8);
 }

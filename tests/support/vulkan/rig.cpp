@@ -56,7 +56,7 @@ VkSamplerCreateInfo sampler_info(VkFilter filter, VkSamplerAddressMode mode) {
             .addressModeW = mode};
 }
 
-Rig::Rig(const RigOptions& options) {
+Rig::Rig(const RigOptions& options) : has_addresses_(options.has_usual_features) {
     void* const loader = dlopen("libvulkan.so.1", RTLD_NOW);
     if (loader == nullptr) {
         fail("the Vulkan loader cannot be opened: {}", dlerror());
@@ -144,7 +144,7 @@ void Rig::create_device(const RigOptions& options) {
                                                  .bufferDeviceAddress = VK_TRUE};
     const VkPhysicalDeviceFeatures oldest{.imageCubeArray = VK_TRUE, .samplerAnisotropy = VK_TRUE};
     const VkDeviceCreateInfo info{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-                                  .pNext = &newer,
+                                  .pNext = options.has_usual_features ? &newer : options.features,
                                   .queueCreateInfoCount = static_cast<std::uint32_t>(requests.size()),
                                   .pQueueCreateInfos = requests.data(),
                                   .enabledExtensionCount = static_cast<std::uint32_t>(extensions.size()),
@@ -184,7 +184,8 @@ VkDeviceMemory Rig::allocate(const VkMemoryRequirements& needs, VkMemoryProperty
                                           VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
     for (std::uint32_t type = 0; type < offered.memoryTypeCount; ++type) {
         if ((needs.memoryTypeBits >> type & 1) != 0 && (offered.memoryTypes[type].propertyFlags & wanted) == wanted) {
-            const VkMemoryAllocateInfo info{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, &flags, needs.size, type};
+            const VkMemoryAllocateInfo info{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, has_addresses_ ? &flags : nullptr,
+                                            needs.size, type};
             VkDeviceMemory memory = nullptr;
             D4R_VK_CHECK(*this, vkAllocateMemory, device, &info, nullptr, &memory);
             return own(memory, D4R_VK(*this, vkFreeMemory));

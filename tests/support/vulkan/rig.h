@@ -23,6 +23,7 @@ struct RigOptions {
     std::vector<const char*> instance_extensions;
     std::vector<const char*> device_extensions;  // beyond the two NVX ones
     void* features = nullptr;                    // a chain to enable, beyond those of Vulkan 1.2 and 1.3
+    bool has_usual_features = true;              // if not, it has only that chain, and can make no buffer
 };
 
 struct Queue {
@@ -155,6 +156,7 @@ private:
 
     PFN_vkGetInstanceProcAddr find_in_instance_ = nullptr;
     PFN_vkGetDeviceProcAddr find_in_device_ = nullptr;
+    bool has_addresses_;
     std::mutex owned_mutex_;
     std::vector<std::pair<const void*, std::function<void()>>> owned_;
 };

@@ -2,8 +2,10 @@
 #include <array>
 
 #include "formats/chunks.h"
+#include "formats/files.h"
 #include "formats/vulkan/images.h"
 #include "tests/capture/vulkan/program/stage.h"
+#include "tests/support/paths.h"
 
 namespace d4r::test::vulkan {
 namespace {
@@ -215,6 +217,22 @@ void image_by_address(Stage& stage) {
     stage.wait_idle();
 }
 
+// Two more devices come and go. One says nothing of buffer addresses, and the other declines them.
+void devices_without_addresses(Stage& /*stage*/) {
+    VkPhysicalDeviceVulkan12Features declining{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
+    for (void* features : std::array<void*, 2>{nullptr, &declining}) {
+        Rig rig({.features = features, .has_usual_features = false});
+        const std::uint64_t surface = rig.handle(rig.view(rig.image(image_info(VK_FORMAT_R8G8B8A8_UNORM, 8, 8))));
+        VkCuModuleNVX module = rig.module(read_file(source_path("tests/capture/vulkan/program/kernels.ptx")));
+        rig.run([&](VkCommandBuffer commands) {
+            rig.launch(commands, rig.function(module, "paint"), every_texel, Arguments(surface, 0.125F));
+        });
+    }
+    if (declining.bufferDeviceAddress != VK_FALSE) {
+        fail("the program's features were changed");
+    }
+}
+
 // Nothing in CUDA mirrors once and then clamps.
 void odd_sampler(Stage& stage) {
     VkImageView view = stage.view(stage.image(image_info(VK_FORMAT_R8G8B8A8_UNORM, 8, 8)));
@@ -240,6 +258,7 @@ Scenarios image_scenarios() {
             {"image_in_pool", image_in_pool<false>},
             {"words_beside_image", image_in_pool<true>},
             {"image_by_address", image_by_address},
+            {"devices_without_addresses", devices_without_addresses},
             {"odd_sampler", odd_sampler}};
 }
 
