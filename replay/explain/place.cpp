@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "formats/output/wording.h"
+#include "formats/packed_formats.h"
 #include "formats/words.h"
 
 namespace d4r::replay {
@@ -50,7 +51,7 @@ std::uint64_t offset_of_pixel(const Resource& resource, std::vector<std::string>
              channel >= texel.channels ? "channel" : "pixel");
     }
     return ((slice * extent.height + y) * extent.width + x) * texel.texel_bytes() +
-           channel * (texel.texel_bytes() / texel.channels);
+           channel_field(texel, channel).shift / 8;
 }
 
 }  // namespace

@@ -6,9 +6,12 @@
 #include "formats/archive/reader.h"
 #include "formats/files.h"
 #include "formats/module/image.h"
+#include "formats/packed_formats.h"
+#include "replay/explain/place.h"
 #include "tests/replay/bisect/rig.h"
 #include "tests/support/gpu.h"
 #include "tests/support/process.h"
+#include "tests/support/recording.h"
 
 namespace d4r::test {
 namespace {
@@ -191,6 +194,19 @@ TEST(ExplainCommand, FollowsAShuffleAndSharedMemoryBackToALoad) {
     EXPECT_THAT(shallow.output, HasSubstr("was written by launch 1 (reverse)"));
     EXPECT_THAT(shallow.output, HasSubstr("in thread (7, 0, 0)"));
     EXPECT_THAT(shallow.output, testing::Not(HasSubstr("st.shared")));
+}
+
+TEST(ExplainCommand, AChannelIsFoundWhereItsFormatKeepsIt) {
+    const ScratchFolder folder;
+    Recording made(folder / "run.d4r", reversal_ptx);
+    made.launch("reverse", {{made.image({{vulkan_format::bgra8, 4}, 2, 1})},
+                            {made.image({{vulkan_format::rg11_b10, 4}, 2, 1})},
+                            {made.image({{ChannelFormat::float16, 4}, 2, 1})}});
+    made.writer.finish();
+    const ArchiveReader archive(folder / "run.d4r");
+    for (const auto& [place, offset] : {std::pair("1:1,0,r", 6), {"1:1,0,b", 4}, {"2:1,0,b", 6}, {"3:1,0,b", 12}}) {
+        EXPECT_EQ(replay::find_byte(archive, place).offset, offset) << place;
+    }
 }
 
 TEST(ExplainCommand, AReportThatItWouldNotWriteIsRefused) {
