@@ -21,6 +21,12 @@ const Placement* placement_holding(std::span<const Placement> placements, std::u
     return ending_there;
 }
 
+const Placement* moved_placement(const Dispatch& dispatch, std::uint32_t offset,
+                                 std::span<const Placement> placements) {
+    const Placement* target = placement_holding(placements, read_at<std::uint64_t>(dispatch.arguments, offset));
+    return target != nullptr && target->has_moved() ? target : nullptr;
+}
+
 // Where the layout is known, two small parameters side by side are no pointer.
 bool is_within_one_parameter(const Dispatch& dispatch, std::uint32_t offset) {
     return dispatch.parameters.empty() ||
@@ -29,16 +35,11 @@ bool is_within_one_parameter(const Dispatch& dispatch, std::uint32_t offset) {
            });
 }
 
-const Placement* moved_target(const Dispatch& dispatch, std::uint32_t offset, std::span<const Placement> placements) {
-    const Placement* target = placement_holding(placements, read_at<std::uint64_t>(dispatch.arguments, offset));
-    return target != nullptr && target->has_moved() && is_within_one_parameter(dispatch, offset) ? target : nullptr;
-}
-
 const MovedObject* moved_object(const Dispatch& dispatch, std::uint32_t offset, std::span<const MovedObject> objects) {
     const auto value = read_at<ObjectHandle>(dispatch.arguments, offset);
     const auto found = std::find_if(objects.begin(), objects.end(),
                                     [value](const MovedObject& object) { return object.recorded == value; });
-    return found != objects.end() && is_within_one_parameter(dispatch, offset) ? &*found : nullptr;
+    return found != objects.end() ? &*found : nullptr;
 }
 
 ptx::ArgumentUse use_at(const ptx::ArgumentProvenance& provenance, std::uint32_t offset) {
@@ -49,35 +50,59 @@ ptx::ArgumentUse use_at(const ptx::ArgumentProvenance& provenance, std::uint32_t
 
 enum class SiteKind { address, handle };
 
+[[noreturn]] void refuse_to_patch(std::uint32_t offset, const std::string& target, const std::string& reason) {
+    throw Refusal(
+        text("the argument at offset {} looks like {}, which is not where it was recorded, and it cannot "
+             "be patched because {}; use --backend cpu, which keeps every address",
+             offset, target, reason));
+}
+
+std::string lost_flow(const ptx::ArgumentProvenance& provenance) {
+    return text("the arguments' flow is lost at PTX line {}", provenance.untracked_line);
+}
+
+// An aligned word, or two halves that the kernel joins into an address or a handle, as in a packed struct.
+bool is_site(const Dispatch& dispatch, const KernelFlow& flow, std::uint32_t offset) {
+    if (offset % site_bytes == 0 && is_within_one_parameter(dispatch, offset)) {
+        return true;
+    }
+    const ptx::ArgumentUse use = flow.provenance ? use_at(*flow.provenance, offset) : ptx::ArgumentUse{};
+    return use.address || use.maybe_address || use.texture || use.surface;
+}
+
+// For bytes that are no site. Only a flow that is known in full shows that the kernel makes no pointer of them.
+void refuse_if_packed(const Dispatch& dispatch, const KernelFlow& flow, std::uint32_t offset,
+                      const std::string& target) {
+    if (flow.provenance ? flow.provenance->untracked_line != 0 : is_within_one_parameter(dispatch, offset)) {
+        refuse_to_patch(offset, target, flow.provenance ? lost_flow(*flow.provenance) : flow.obstacle);
+    }
+}
+
 // Whether to patch a candidate. `target` says what its value points to.
 bool is_proven(const KernelFlow& flow, std::uint32_t offset, SiteKind kind, const std::string& target) {
-    const auto refusal = [&](const std::string& reason) {
-        return Refusal(
-            text("the argument at offset {} looks like {}, which is not where it was recorded, and it cannot "
-                 "be patched because {}; use --backend cpu, which keeps every address",
-                 offset, target, reason));
-    };
     if (!flow.provenance) {
-        throw refusal(flow.obstacle);
+        refuse_to_patch(offset, target, flow.obstacle);
     }
     const ptx::ArgumentProvenance& provenance = *flow.provenance;
     const ptx::ArgumentUse use = use_at(provenance, offset);
     const bool is_handle = use.texture || use.surface;
     if (kind == SiteKind::address ? use.address : is_handle) {
         if (use.data) {
-            throw refusal("its value also reaches the kernel's results");
+            refuse_to_patch(offset, target, "its value also reaches the kernel's results");
         }
         return true;
     }
     if (provenance.untracked_line != 0) {
-        throw refusal(text("the arguments' flow is lost at PTX line {}", provenance.untracked_line));
+        refuse_to_patch(offset, target, lost_flow(provenance));
     }
     if (kind == SiteKind::address && !is_handle) {
         if (use.maybe_address) {
-            throw refusal("the kernel's data flow does not show whether it is an address or an integer");
+            refuse_to_patch(offset, target,
+                            "the kernel's data flow does not show whether it is an address or an integer");
         }
         if (use.data && provenance.loaded_address_line != 0) {
-            throw refusal(text("it may be stored, and loaded again for PTX line {}", provenance.loaded_address_line));
+            refuse_to_patch(offset, target,
+                            text("it may be stored, and loaded again for PTX line {}", provenance.loaded_address_line));
         }
     }
     return false;
@@ -116,8 +141,8 @@ std::string name_of(const Resource& resource) {
 
 bool has_candidates(const Dispatch& dispatch, std::span<const Placement> placements,
                     std::span<const MovedObject> objects) {
-    for (std::uint32_t offset = 0; offset + site_bytes <= dispatch.arguments.size(); offset += site_bytes) {
-        if (moved_target(dispatch, offset, placements) != nullptr) {
+    for (std::uint32_t offset = 0; offset + site_bytes <= dispatch.arguments.size(); ++offset) {
+        if (moved_placement(dispatch, offset, placements) != nullptr) {
             return true;
         }
     }
@@ -137,14 +162,21 @@ Bytes relocate_arguments(const Dispatch& dispatch, const KernelFlow& flow, std::
                                        : flow.obstacle);
     }
     Bytes patched = dispatch.arguments;
-    for (std::uint32_t offset = 0; offset + site_bytes <= patched.size(); offset += site_bytes) {
+    for (std::uint32_t offset = 0; offset + site_bytes <= patched.size(); ++offset) {
         const MovedObject* object = moved_object(dispatch, offset, objects);
-        const Placement* target = moved_target(dispatch, offset, placements);
-        if (object != nullptr &&
-            is_proven(flow, offset, SiteKind::handle, text("the image handle {:#x}", raw(object->recorded)))) {
+        const Placement* target = moved_placement(dispatch, offset, placements);
+        if (object == nullptr && target == nullptr) {
+            continue;
+        }
+        const std::string pointer = target == nullptr ? "" : "a pointer to " + name_of(*target->resource);
+        if (!is_site(dispatch, flow, offset)) {
+            if (target != nullptr) {
+                refuse_if_packed(dispatch, flow, offset, pointer);
+            }
+        } else if (object != nullptr &&
+                   is_proven(flow, offset, SiteKind::handle, text("the image handle {:#x}", raw(object->recorded)))) {
             write_at(patched, offset, object->handle);
-        } else if (target != nullptr &&
-                   is_proven(flow, offset, SiteKind::address, "a pointer to " + name_of(*target->resource))) {
+        } else if (target != nullptr && is_proven(flow, offset, SiteKind::address, pointer)) {
             const auto recorded = read_at<DeviceAddress>(dispatch.arguments, offset);
             write_at(patched, offset, target->address + (recorded - target->resource->address));
         }

@@ -298,6 +298,28 @@ TEST_P(MovingDriver, RefusesWhatItCannotProve) {
     EXPECT_THAT(refusal_of(plan_of("fetch_by_stored_handle", {recorded_base})), HasSubstr("takes one from memory"));
 }
 
+TEST_P(MovingDriver, APointerInTwoHalvesIsPatchedWhereItIsProvenAndElseRefused) {
+    const ResourceId buffer = expect_buffer(recorded_base, 16);
+    start();
+    using Layout = std::vector<Parameter>;
+    std::uint64_t address = recorded_base;
+    for (const Layout& layout : {Layout{{0, 16}}, Layout{{0, 4}, {4, 4}, {8, 4}, {12, 4}}}) {
+        ++address;
+        replay::Plan plan = plan_of("store_through_packed", {address << 32, address >> 32});
+        plan.dispatches[0].parameters = layout;
+        run(plan);
+        EXPECT_EQ(result<std::uint8_t>(buffer, address - recorded_base), 42);
+        plan.dispatches[0].kernel = "store_through_shifted";
+        EXPECT_THAT(refusal_of(plan), HasSubstr("offset 4 looks like a pointer to the allocation at 0x320000000000"));
+    }
+
+    // With the whole flow known, the same bytes are only data.
+    replay::Plan plan = plan_of("store", {recorded_base, recorded_base << 32, recorded_base >> 32});
+    plan.dispatches[0].parameters = {{0, 8}, {8, 8}};
+    run(plan);
+    EXPECT_EQ(result<std::uint64_t>(buffer, 0), recorded_base << 32);
+}
+
 TEST_P(MovingDriver, AWildAddressIsAFaultThatPoisonsTheProcess) {
     start();
     try {
