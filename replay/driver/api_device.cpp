@@ -53,6 +53,9 @@ constexpr ResultName result_names[] = {
     D4R_RESULT(CUDA_ERROR_STREAM_CAPTURE_MERGE, "two captures cannot be merged"),
     D4R_RESULT(CUDA_ERROR_STREAM_CAPTURE_UNMATCHED, "the capture did not begin in this stream"),
     D4R_RESULT(CUDA_ERROR_STREAM_CAPTURE_ISOLATION, "captured work cannot depend on work outside its capture"),
+    D4R_RESULT(CUDA_ERROR_STREAM_CAPTURE_UNJOINED, "the capture forked into a stream that it did not wait for"),
+    D4R_RESULT(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, "the legacy stream would wait for a stream that is captured"),
+    D4R_RESULT(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, "another thread began the capture"),
     D4R_RESULT(CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE, "the graph differs too much from the instantiated one"),
     D4R_RESULT(CUDA_ERROR_UNKNOWN, "unknown error"),
 #undef D4R_RESULT

@@ -37,7 +37,7 @@ void queue(Call& call, CUstream stream, const SignalWork& work) {
 void queue(Call& call, CUstream stream, const WaitWork& work) {
     for (std::size_t index = 0; index < work.semaphores.size(); ++index) {
         queue_wait<std::uint64_t>(call, stream, call.device.semaphores.at(work.semaphores[index])->bytes,
-                                  work.parameters[index].params.fence.value, CU_STREAM_WAIT_VALUE_GEQ);
+                                  work.parameters[index].params.fence.value, wait_until_at_least);
     }
 }
 
@@ -54,7 +54,7 @@ CUresult cuImportExternalMemory(CUexternalMemory* memory, const CUDA_EXTERNAL_ME
 CUresult cuExternalMemoryGetMappedBuffer(CUdeviceptr* address, CUexternalMemory memory,
                                          const CUDA_EXTERNAL_MEMORY_BUFFER_DESC* description) {
     return serve([&](Call& call) {
-        require(address != nullptr && description != nullptr);
+        require(address != nullptr && required(description).flags == 0);
         SharedBytes bytes = call.device.imported_memory.at(memory)->part(description->offset, description->size);
         *address = call.device.memory.adopt(std::move(bytes), description->size, call.context().get());
     });

@@ -1,6 +1,4 @@
-// Entry points that build graphs and query them.
-#include <algorithm>
-
+// Entry points that make graphs and their nodes, and get and set the nodes' parameters.
 #include "replay/driver/graphs.h"
 
 namespace d4r::software {
@@ -39,11 +37,17 @@ CUresult get_semaphores(CUgraphNode node, auto* parameters) {
     });
 }
 
-void answer_list(const std::vector<CUgraphNode>& all, CUgraphNode* nodes, std::size_t* count) {
-    if (nodes == nullptr || required(count) > all.size()) {
-        required(count) = all.size();
-    }
-    std::copy_n(all.begin(), nodes == nullptr ? 0 : *count, nodes);
+CUresult set_work(CUgraphNode node, const std::function<NodeWork(Call&)>& make_work) {
+    return serve([&](Call& call) {
+        Node& changed = *call.device.nodes.at(node, CUDA_ERROR_INVALID_VALUE);
+        require(!is_memory_work(changed.work) && !std::holds_alternative<std::shared_ptr<Graph>>(changed.work));
+        changed.set_work(make_work(call));
+    });
+}
+
+NodeWork allocation_work(Call& call, CUDA_MEM_ALLOC_NODE_PARAMS& parameters) {
+    parameters.dptr = call.device.memory.allocate(MemoryKind::graph, parameters.bytesize, call.context().get()).address;
+    return parameters;
 }
 
 }  // namespace
@@ -60,13 +64,16 @@ CUresult cuGraphCreate(CUgraph* graph, unsigned flags) {
 CUresult cuGraphClone(CUgraph* clone, CUgraph graph) {
     return serve([&](Call& call) {
         require(clone != nullptr);
-        *clone = register_graph(call.device, call.device.graphs.at(graph, CUDA_ERROR_INVALID_VALUE)->copy());
+        *clone = register_graph(call.device, clone_of(call, graph));
     });
 }
 
 CUresult cuGraphDestroy(CUgraph graph) {
-    return serve(
-        [&](Call& call) { unregister_graph(call.device, *call.device.graphs.at(graph, CUDA_ERROR_INVALID_VALUE)); });
+    return serve([&](Call& call) {
+        const std::shared_ptr<Graph> destroyed = call.device.graphs.at(graph, CUDA_ERROR_INVALID_VALUE);
+        require(!destroyed->is_borrowed);
+        unregister_graph(call.device, *destroyed);
+    });
 }
 
 CUresult cuGraphAddEmptyNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* after, std::size_t count) {
@@ -100,7 +107,7 @@ CUresult cuGraphAddHostNode(CUgraphNode* node, CUgraph graph, const CUgraphNode*
 
 CUresult cuGraphAddChildGraphNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* after, std::size_t count,
                                   CUgraph child) {
-    return add(node, graph, after, count, [&](Call& call) { return call.device.graphs.at(child)->copy(); });
+    return add(node, graph, after, count, [&](Call& call) { return clone_of(call, child); });
 }
 
 CUresult cuGraphAddEventRecordNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* after, std::size_t count,
@@ -130,72 +137,27 @@ CUresult cuGraphAddBatchMemOpNode(CUgraphNode* node, CUgraph graph, const CUgrap
 
 CUresult cuGraphAddMemAllocNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* after, std::size_t count,
                                 CUDA_MEM_ALLOC_NODE_PARAMS* parameters) {
-    return add(node, graph, after, count, [&](Call& call) {
-        const std::size_t size = required(parameters).bytesize;
-        parameters->dptr = call.device.memory.allocate(MemoryKind::graph, size, call.context().get()).address;
-        return *parameters;
-    });
+    return add(node, graph, after, count, [&](Call& call) { return allocation_work(call, required(parameters)); });
 }
 
 CUresult cuGraphAddMemFreeNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* after, std::size_t count,
                                CUdeviceptr address) {
-    return add(node, graph, after, count, [&](Call& call) {
-        require(required(call.device.memory.find(address)).kind == MemoryKind::graph);
-        return FreeWork{address};
-    });
+    return add(node, graph, after, count, [&](Call& call) { return work_from(call, FreeWork{address}); });
 }
 
 CUresult cuGraphAddNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* after, std::size_t count,
                         CUgraphNodeParams* parameters) {
-    return add(node, graph, after, count, [&](Call& call) { return work_from(call, required(parameters)); });
+    return add(node, graph, after, count, [&](Call& call) {
+        return required(parameters).type == CU_GRAPH_NODE_TYPE_MEM_ALLOC
+                   ? allocation_work(call, *reinterpret_cast<CUDA_MEM_ALLOC_NODE_PARAMS*>(parameters->reserved1))
+                   : work_from(call, *parameters);
+    });
 }
 
 // Running in full order satisfies every kind of edge.
 CUresult cuGraphAddNode_v2(CUgraphNode* node, CUgraph graph, const CUgraphNode* after, const CUgraphEdgeData* /*edges*/,
                            std::size_t count, CUgraphNodeParams* parameters) {
     return cuGraphAddNode(node, graph, after, count, parameters);
-}
-
-CUresult cuGraphAddDependencies(CUgraph graph, const CUgraphNode* from, const CUgraphNode* to, std::size_t count) {
-    return serve([&](Call& call) {
-        const Graph* owner = call.device.graphs.at(graph, CUDA_ERROR_INVALID_VALUE).get();
-        require(count == 0 || (from != nullptr && to != nullptr));
-        for (std::size_t edge = 0; edge < count; ++edge) {
-            const std::shared_ptr<Node> dependant = call.device.nodes.at(to[edge], CUDA_ERROR_INVALID_VALUE);
-            require(dependant->graph == owner && call.device.nodes.at(from[edge])->graph == owner);
-            dependant->dependencies.push_back(from[edge]);
-        }
-    });
-}
-
-CUresult cuGraphAddDependencies_v2(CUgraph graph, const CUgraphNode* from, const CUgraphNode* to,
-                                   const CUgraphEdgeData* /*edges*/, std::size_t count) {
-    return cuGraphAddDependencies(graph, from, to, count);
-}
-
-CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, std::size_t* count) {
-    return serve([&](Call& call) {
-        std::vector<CUgraphNode> all;
-        for (const auto& node : call.device.graphs.at(graph, CUDA_ERROR_INVALID_VALUE)->nodes) {
-            all.push_back(node->handle());
-        }
-        answer_list(all, nodes, count);
-    });
-}
-
-CUresult cuGraphNodeGetDependencies(CUgraphNode node, CUgraphNode* dependencies, std::size_t* count) {
-    return serve([&](Call& call) {
-        answer_list(call.device.nodes.at(node, CUDA_ERROR_INVALID_VALUE)->dependencies, dependencies, count);
-    });
-}
-
-CUresult cuGraphNodeGetDependencies_v2(CUgraphNode node, CUgraphNode* dependencies, CUgraphEdgeData* edges,
-                                       std::size_t* count) {
-    const CUresult result = cuGraphNodeGetDependencies(node, dependencies, count);
-    if (result == CUDA_SUCCESS && dependencies != nullptr && edges != nullptr) {
-        std::fill_n(edges, *count, CUgraphEdgeData{});
-    }
-    return result;
 }
 
 CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType* type) {
@@ -238,12 +200,7 @@ CUresult cuGraphKernelNodeGetParams(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS_v1
 }
 
 CUresult cuGraphKernelNodeSetParams_v2(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS_v2* parameters) {
-    return serve([&](Call& call) {
-        KernelWork& work = work_in<KernelWork>(call, node);
-        const bool cooperative = work.shape.cooperative;
-        work = std::get<KernelWork>(work_from(call, required(parameters)));
-        work.shape.cooperative = cooperative;
-    });
+    return set_work(node, [&](Call& call) { return work_from(call, required(parameters)); });
 }
 
 CUresult cuGraphKernelNodeSetParams(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS_v1* parameters) {
@@ -306,6 +263,43 @@ CUresult cuGraphBatchMemOpNodeGetParams(CUgraphNode node, CUDA_BATCH_MEM_OP_NODE
         ValueWork& work = work_in<ValueWork>(call, node);
         required(parameters) = {.count = static_cast<unsigned>(work.size()), .paramArray = work.data()};
     });
+}
+
+CUresult cuGraphMemcpyNodeSetParams(CUgraphNode node, const CUDA_MEMCPY3D* parameters) {
+    return set_work(node, [&](Call&) { return required(parameters); });
+}
+
+CUresult cuGraphMemsetNodeSetParams(CUgraphNode node, const CUDA_MEMSET_NODE_PARAMS* parameters) {
+    return set_work(node, [&](Call&) { return required(parameters); });
+}
+
+CUresult cuGraphHostNodeSetParams(CUgraphNode node, const CUDA_HOST_NODE_PARAMS* parameters) {
+    return set_work(node, [&](Call&) { return required(parameters); });
+}
+
+CUresult cuGraphEventRecordNodeSetEvent(CUgraphNode node, CUevent event) {
+    return set_work(node, [&](Call&) { return EventRecordWork{event}; });
+}
+
+CUresult cuGraphEventWaitNodeSetEvent(CUgraphNode node, CUevent event) {
+    return set_work(node, [&](Call&) { return EventWaitWork{event}; });
+}
+
+CUresult cuGraphExternalSemaphoresSignalNodeSetParams(CUgraphNode node,
+                                                      const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS* parameters) {
+    return set_work(node, [&](Call& call) { return work_from(call, required(parameters)); });
+}
+
+CUresult cuGraphExternalSemaphoresWaitNodeSetParams(CUgraphNode node, const CUDA_EXT_SEM_WAIT_NODE_PARAMS* parameters) {
+    return set_work(node, [&](Call& call) { return work_from(call, required(parameters)); });
+}
+
+CUresult cuGraphBatchMemOpNodeSetParams(CUgraphNode node, const CUDA_BATCH_MEM_OP_NODE_PARAMS* parameters) {
+    return set_work(node, [&](Call& call) { return work_from(call, required(parameters)); });
+}
+
+CUresult cuGraphNodeSetParams(CUgraphNode node, CUgraphNodeParams* parameters) {
+    return set_work(node, [&](Call& call) { return work_from(call, required(parameters)); });
 }
 
 // A graph's memory lasts as long as its context.

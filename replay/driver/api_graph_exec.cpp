@@ -1,4 +1,6 @@
 // Entry points that instantiate graphs, update them and launch them.
+#include <algorithm>
+
 #include "replay/driver/graphs.h"
 
 namespace d4r::software {
@@ -25,53 +27,70 @@ Node* find_copy(const Graph& graph, CUgraphNode original) {
 
 using NodePairs = std::vector<std::pair<Node*, const Node*>>;
 
-// False unless the two have the same edges and the same types of node.
-bool pair_nodes(const Graph& target, const Graph& source, NodePairs& pairs) {
+struct UpdateOutcome {
+    CUgraphExecUpdateResult result = CU_GRAPH_EXEC_UPDATE_SUCCESS;
+    CUgraphNode node = nullptr;  // the source's, at fault
+
+    bool failed() const { return result != CU_GRAPH_EXEC_UPDATE_SUCCESS; }
+};
+
+// The two must have the same edges and the same types of node.
+UpdateOutcome pair_nodes(const Graph& target, const Graph& source, NodePairs& pairs) {
     const std::vector<std::size_t> targets = pairing_order(target.outline());
     const std::vector<std::size_t> sources = pairing_order(source.outline());
-    if (targets.size() != sources.size()) {
-        return false;
+    if (targets.size() != sources.size() || target.nodes.size() != source.nodes.size()) {
+        return {CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED};
+    }
+    std::unordered_map<CUgraphNode, CUgraphNode> partners;
+    for (std::size_t place = 0; place < targets.size(); ++place) {
+        partners[target.nodes[targets[place]]->handle()] = source.nodes[sources[place]]->handle();
     }
     for (std::size_t place = 0; place < targets.size(); ++place) {
         Node& old = *target.nodes[targets[place]];
-        const Node& fresh = *source.nodes[sources[place]];
-        if (old.work.index() != fresh.work.index() || old.dependencies.size() != fresh.dependencies.size()) {
-            return false;
+        Node& fresh = *source.nodes[sources[place]];
+        if (!std::equal(old.dependencies.begin(), old.dependencies.end(), fresh.dependencies.begin(),
+                        fresh.dependencies.end(),
+                        [&](CUgraphNode before, CUgraphNode now) { return partners.at(before) == now; })) {
+            return {CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED, fresh.handle()};
+        }
+        if (old.work.index() != fresh.work.index()) {
+            return {CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED, fresh.handle()};
+        }
+        const auto* kernel = std::get_if<KernelWork>(&old.work);
+        if (kernel != nullptr && kernel->shape.cooperative != std::get<KernelWork>(fresh.work).shape.cooperative) {
+            return {CU_GRAPH_EXEC_UPDATE_ERROR_ATTRIBUTES_CHANGED, fresh.handle()};
         }
         const auto* child = std::get_if<ChildGraph>(&old.work);
         if (child == nullptr) {
             pairs.emplace_back(&old, &fresh);
-        } else if (!pair_nodes(**child, *std::get<ChildGraph>(fresh.work), pairs)) {
-            return false;
+        } else if (const UpdateOutcome inner = pair_nodes(**child, *std::get<ChildGraph>(fresh.work), pairs);
+                   inner.failed()) {
+            return inner;
         }
     }
-    return true;
+    return {};
 }
 
-bool update_from(const Graph& target, const Graph& source) {
+// Changes nothing if it fails.
+UpdateOutcome update_from(const Graph& target, const Graph& source) {
     NodePairs pairs;
-    if (!pair_nodes(target, source, pairs)) {
-        return false;
+    const UpdateOutcome outcome = pair_nodes(target, source, pairs);
+    for (std::size_t index = 0; !outcome.failed() && index < pairs.size(); ++index) {
+        pairs[index].first->work = pairs[index].second->work;
     }
-    for (const auto& [old, fresh] : pairs) {
-        old->work = fresh->work;
-    }
-    return true;
+    return outcome;
 }
 
 CUresult set_node(CUgraphExec handle, CUgraphNode original, const std::function<NodeWork(Call&)>& make_work) {
     return serve([&](Call& call) {
         Node& node = required(find_copy(*instantiated_at(call, handle), original));
         NodeWork work = make_work(call);
-        require(work.index() == node.work.index());
+        require(!is_memory_work(work));
         if (const auto* child = std::get_if<ChildGraph>(&work)) {
-            require(update_from(*std::get<ChildGraph>(node.work), **child));
-            return;
+            require(!update_from(*required(std::get_if<ChildGraph>(&node.work)), **child).failed());
+        } else {
+            node.set_work(std::move(work));
         }
-        if (auto* kernel = std::get_if<KernelWork>(&work)) {
-            kernel->shape.cooperative = std::get<KernelWork>(node.work).shape.cooperative;
-        }
-        node.work = std::move(work);
     });
 }
 
@@ -123,7 +142,10 @@ CUresult cuGraphInstantiateWithParams(CUgraphExec* handle, CUgraph graph, CUDA_G
 }
 
 CUresult cuGraphExecDestroy(CUgraphExec handle) {
-    return serve([&](Call& call) { call.device.instantiated_graphs.remove(handle); });
+    return serve([&](Call& call) {
+        instantiated_at(call, handle);
+        call.device.instantiated_graphs.remove(handle);
+    });
 }
 
 CUresult cuGraphUpload(CUgraphExec handle, CUstream stream) {
@@ -144,11 +166,11 @@ CUresult cuGraphLaunch(CUgraphExec handle, CUstream stream) {
 
 CUresult cuGraphExecUpdate(CUgraphExec handle, CUgraph graph, CUgraphNode* faulty, CUgraphExecUpdateResult* outcome) {
     return serve([&](Call& call) {
-        const bool is_done =
+        const UpdateOutcome update =
             update_from(*instantiated_at(call, handle), *call.device.graphs.at(graph, CUDA_ERROR_INVALID_VALUE));
-        store_if_wanted(faulty, nullptr);
-        store_if_wanted(outcome, is_done ? CU_GRAPH_EXEC_UPDATE_SUCCESS : CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED);
-        require(is_done, CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
+        store_if_wanted(faulty, update.node);
+        store_if_wanted(outcome, update.result);
+        require(!update.failed(), CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
     });
 }
 

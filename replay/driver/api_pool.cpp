@@ -2,6 +2,15 @@
 #include "replay/driver/graphs.h"
 
 namespace d4r::software {
+namespace {
+
+// Null for an attribute that is no such switch.
+int* reuse_switch(Pool& pool, CUmemPool_attribute attribute) {
+    const auto index = static_cast<std::size_t>(attribute - CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES);
+    return index < pool.reuse_switches.size() ? &pool.reuse_switches[index] : nullptr;
+}
+
+}  // namespace
 
 extern "C" {
 
@@ -10,8 +19,10 @@ CUresult cuMemAllocAsync(CUdeviceptr* address, std::size_t size, CUstream handle
         const std::shared_ptr<Stream> stream = call.stream(handle);
         required(address) = 0;
         if (size != 0) {
+            // A pool is the device's, so its memory outlives the context.
             const MemoryKind kind = stream->capture ? MemoryKind::graph : MemoryKind::device;
-            *address = call.device.memory.allocate(kind, size, stream->context.get()).address;
+            const Context* owner = stream->capture ? stream->context.get() : nullptr;
+            *address = call.device.memory.allocate(kind, size, owner).address;
             captures(call, handle, CUDA_MEM_ALLOC_NODE_PARAMS{.bytesize = size, .dptr = *address});
         }
     });
@@ -33,6 +44,7 @@ CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
             captures(call, stream, FreeWork{address});
             return;
         }
+        require(!call.stream(stream)->capture);
         call.submit(stream, {[&device = call.device, address, id = freed.id] {
                         const std::lock_guard lock(device.scheduler.mutex());
                         const Allocation* allocation = device.memory.find(address);
@@ -54,7 +66,7 @@ CUresult cuMemPoolCreate(CUmemoryPool* pool, const CUmemPoolProps* properties) {
 
 CUresult cuMemPoolDestroy(CUmemoryPool pool) {
     return serve([&](Call& call) {
-        require(pool != call.device.default_pool);
+        require(pool != call.device.default_pool && call.device.pools.find(pool) != nullptr);
         call.device.pools.remove(pool);
     });
 }
@@ -75,15 +87,26 @@ CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute,
         const std::shared_ptr<Pool> found = call.device.pools.at(pool, CUDA_ERROR_INVALID_VALUE);
         if (attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD) {
             found->release_threshold = required(static_cast<const cuuint64_t*>(value));
+        } else if (int* allows = reuse_switch(*found, attribute)) {
+            *allows = required(static_cast<const int*>(value));
+        } else {
+            // A high-water mark can only be reset.
+            require(attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH || attribute == CU_MEMPOOL_ATTR_USED_MEM_HIGH);
+            require(required(static_cast<const cuuint64_t*>(value)) == 0);
         }
     });
 }
 
 CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void* value) {
     return serve([&](Call& call) {
-        require(attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, CUDA_ERROR_NOT_SUPPORTED);
-        required(static_cast<cuuint64_t*>(value)) =
-            call.device.pools.at(pool, CUDA_ERROR_INVALID_VALUE)->release_threshold;
+        const std::shared_ptr<Pool> found = call.device.pools.at(pool, CUDA_ERROR_INVALID_VALUE);
+        if (attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD) {
+            required(static_cast<cuuint64_t*>(value)) = found->release_threshold;
+        } else if (const int* allows = reuse_switch(*found, attribute)) {
+            required(static_cast<int*>(value)) = *allows;
+        } else {
+            reject(CUDA_ERROR_NOT_SUPPORTED, "a pool does not count its memory; that needs a real driver");
+        }
     });
 }
 

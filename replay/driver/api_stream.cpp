@@ -21,6 +21,7 @@ bool wait_is_over(Word found, Word value, unsigned condition) {
         case CU_STREAM_WAIT_VALUE_EQ: return found == value;
         case CU_STREAM_WAIT_VALUE_AND: return (found & value) != 0;
         case CU_STREAM_WAIT_VALUE_NOR: return static_cast<Word>(~(found | value)) != 0;
+        case wait_until_at_least: return found >= value;
         default: return static_cast<std::make_signed_t<Word>>(found - value) >= 0;  // Counters may wrap.
     }
 }
@@ -33,6 +34,12 @@ CUresult value_operation(CUstream stream, CUstreamBatchMemOpType type, CUdevicep
     return cuStreamBatchMemOp_v2(stream, 1, &operation, 0);
 }
 
+unsigned condition_in(unsigned flags) {
+    const unsigned condition = flags & ~CU_STREAM_WAIT_VALUE_FLUSH;
+    require(condition <= CU_STREAM_WAIT_VALUE_NOR);
+    return condition;
+}
+
 void answer_whether_passed(Call& call, const std::vector<Fence>& fences) {
     call.require_no_capture();
     call.result = all_passed(fences) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
@@ -42,9 +49,7 @@ void answer_whether_passed(Call& call, const std::vector<Fence>& fences) {
 
 // The host releases such a wait with a plain store, so there is nothing to do but poll.
 template <typename Word>
-void queue_wait(Call& call, CUstream stream, SharedBytes word, Word value, unsigned flags) {
-    const unsigned condition = flags & ~CU_STREAM_WAIT_VALUE_FLUSH;
-    require(condition <= CU_STREAM_WAIT_VALUE_NOR);
+void queue_wait(Call& call, CUstream stream, SharedBytes word, Word value, unsigned condition) {
     auto poll = [context = call.stream(stream)->context, bytes = std::move(word), value, condition] {
         const std::atomic_ref<Word> awaited(*reinterpret_cast<Word*>(bytes.get()));
         for (std::chrono::microseconds pause{10};; pause = std::min(pause * 2, longest_poll)) {
@@ -74,9 +79,10 @@ void queue(Call& call, CUstream stream, const ValueWork& work) {
         const auto& wait = one.waitValue;
         const auto& write = one.writeValue;
         if (one.operation == CU_STREAM_MEM_OP_WAIT_VALUE_32) {
-            queue_wait(call, stream, word_at<std::uint32_t>(call, wait.address), wait.value, wait.flags);
+            queue_wait(call, stream, word_at<std::uint32_t>(call, wait.address), wait.value, condition_in(wait.flags));
         } else if (one.operation == CU_STREAM_MEM_OP_WAIT_VALUE_64) {
-            queue_wait(call, stream, word_at<std::uint64_t>(call, wait.address), wait.value64, wait.flags);
+            queue_wait(call, stream, word_at<std::uint64_t>(call, wait.address), wait.value64,
+                       condition_in(wait.flags));
         } else if (one.operation == CU_STREAM_MEM_OP_WRITE_VALUE_32) {
             queue_write(call, stream, word_at<std::uint32_t>(call, write.address), write.value);
         } else if (one.operation == CU_STREAM_MEM_OP_WRITE_VALUE_64) {
@@ -134,7 +140,10 @@ CUresult cuStreamSynchronize(CUstream handle) {
 }
 
 CUresult cuStreamQuery(CUstream stream) {
-    return serve([&](Call& call) { answer_whether_passed(call, pending_work_of(call.stream(stream))); });
+    return serve([&](Call& call) {
+        Call::require_not_captured(*call.stream(stream));
+        answer_whether_passed(call, pending_work_of(call.stream(stream)));
+    });
 }
 
 CUresult cuStreamGetFlags(CUstream stream, unsigned* flags) {

@@ -14,9 +14,41 @@ void join_frontier(Stream& stream, const std::vector<CUgraphNode>& nodes) {
     }
 }
 
+// Work in the legacy stream would wait for these.
+std::vector<StreamCapture*> captures_blocked_by(const Stream& stream) {
+    std::vector<StreamCapture*> blocked;
+    if (&stream == stream.context->legacy_stream.get()) {
+        for (const std::weak_ptr<Stream>& candidate : stream.context->streams) {
+            const std::shared_ptr<Stream> other = candidate.lock();
+            if (other && other->capture && (other->flags & CU_STREAM_NON_BLOCKING) == 0) {
+                blocked.push_back(other->capture.get());
+            }
+        }
+    }
+    return blocked;
+}
+
+// Whether the stream that began the capture has waited for the work of all that it forked into.
+bool is_joined(const StreamCapture& capture, const Graph& graph) {
+    const std::vector<CUgraphNode>& ends = capture.streams.front()->frontier;
+    const auto is_awaited = [&](CUgraphNode last) {
+        return std::find(ends.begin(), ends.end(), last) != ends.end() ||
+               std::any_of(graph.nodes.begin(), graph.nodes.end(),
+                           [last](const std::shared_ptr<Node>& node) { return node->depends_on(last); });
+    };
+    return std::all_of(capture.streams.begin(), capture.streams.end(), [&](const std::shared_ptr<Stream>& member) {
+        return std::all_of(member->frontier.begin(), member->frontier.end(), is_awaited);
+    });
+}
+
 }  // namespace
 
 void Call::require_not_captured(const Stream& checked) {
+    const std::vector<StreamCapture*> blocked = captures_blocked_by(checked);
+    for (StreamCapture* capture : blocked) {
+        capture->is_invalidated = true;
+    }
+    require(blocked.empty(), CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
     if (checked.capture) {
         checked.capture->is_invalidated = true;
         throw Status{CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED};
@@ -75,7 +107,7 @@ CUresult cuStreamBeginCapture_v2(CUstream handle, CUstreamCaptureMode mode) {
         require(!stream->capture, CUDA_ERROR_ILLEGAL_STATE);
         stream->capture = call.device.captures.emplace_back(std::make_shared<StreamCapture>(
             StreamCapture{.id = ++call.device.last_capture_id,
-                          .graph = register_graph(call.device, std::make_shared<Graph>()),
+                          .graph = register_graph(call.device, std::make_shared<Graph>(Graph{.is_borrowed = true})),
                           .mode = mode,
                           .thread = &call.thread,
                           .streams = {stream}}));
@@ -92,15 +124,22 @@ CUresult cuStreamEndCapture(CUstream handle, CUgraph* graph) {
         const std::shared_ptr<StreamCapture> capture = stream->capture;
         require(capture != nullptr, CUDA_ERROR_ILLEGAL_STATE);
         require(capture->streams.front() == stream, CUDA_ERROR_STREAM_CAPTURE_UNMATCHED);
+        require(capture->mode == CU_STREAM_CAPTURE_MODE_RELAXED || capture->thread == &call.thread,
+                CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD);
+        const std::shared_ptr<Graph> captured = call.device.graphs.at(capture->graph);
+        const CUresult result = capture->is_invalidated          ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED
+                                : is_joined(*capture, *captured) ? CUDA_SUCCESS
+                                                                 : CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
+        captured->is_borrowed = false;
         std::erase(call.device.captures, capture);
         for (const std::shared_ptr<Stream>& member : capture->streams) {
             member->capture.reset();
             member->frontier.clear();
         }
-        store_if_wanted(graph, capture->is_invalidated ? nullptr : capture->graph);
-        if (capture->is_invalidated) {
-            unregister_graph(call.device, *call.device.graphs.at(capture->graph));
-            throw Status{CUDA_ERROR_STREAM_CAPTURE_INVALIDATED};
+        store_if_wanted(graph, result == CUDA_SUCCESS ? capture->graph : nullptr);
+        if (result != CUDA_SUCCESS) {
+            unregister_graph(call.device, *captured);
+            throw Status{result};
         }
     });
 }
@@ -109,6 +148,7 @@ CUresult cuStreamGetCaptureInfo_v2(CUstream handle, CUstreamCaptureStatus* statu
                                    const CUgraphNode** dependencies, std::size_t* dependency_count) {
     return serve([&](Call& call) {
         const Stream& stream = *call.stream(handle);
+        require(captures_blocked_by(stream).empty(), CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
         required(status) = !stream.capture                  ? CU_STREAM_CAPTURE_STATUS_NONE
                            : stream.capture->is_invalidated ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
                                                             : CU_STREAM_CAPTURE_STATUS_ACTIVE;

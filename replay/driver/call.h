@@ -56,9 +56,12 @@ CUresult serve(const Body& body) noexcept {
     }
 }
 
+// A condition beside CUstreamWaitValue_flags, whose own comparison wraps round. A timeline semaphore's does not.
+constexpr unsigned wait_until_at_least = CU_STREAM_WAIT_VALUE_NOR + 1;
+
 // A stream's wait for a word, and its store to one. Word has 32 or 64 bits.
 template <typename Word>
-void queue_wait(Call& call, CUstream stream, SharedBytes word, Word value, unsigned flags);
+void queue_wait(Call& call, CUstream stream, SharedBytes word, Word value, unsigned condition);
 template <typename Word>
 void queue_write(Call& call, CUstream stream, SharedBytes word, Word value);
 

@@ -1,6 +1,7 @@
 // The software device: its settings, and every object that a program holds a handle to.
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <optional>
 #include <unordered_map>
@@ -128,6 +129,7 @@ struct Node;
 
 struct Pool {
     std::uint64_t release_threshold = 0;
+    std::array<int, 3> reuse_switches{1, 1, 1};  // in the order of CUmemPool_attribute
 };
 
 // Imported memory, or an imported semaphore.

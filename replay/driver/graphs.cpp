@@ -23,7 +23,40 @@ Work semaphore_work(const auto& given) {
             {given.paramsArray, given.paramsArray + given.numExtSems}};
 }
 
+void check_node_work(const NodeWork& work) {
+    if (const auto* clear = std::get_if<CUDA_MEMSET_NODE_PARAMS>(&work)) {
+        require(clear->elementSize == 1 || clear->elementSize == 2 || clear->elementSize == 4);
+    } else if (const auto* host = std::get_if<CUDA_HOST_NODE_PARAMS>(&work)) {
+        require(host->fn != nullptr);
+    }
+}
+
 }  // namespace
+
+bool Node::depends_on(CUgraphNode other) const {
+    return std::find(dependencies.begin(), dependencies.end(), other) != dependencies.end();
+}
+
+void Node::set_work(NodeWork replacement) {
+    require(replacement.index() == work.index());
+    check_node_work(replacement);
+    if (auto* kernel = std::get_if<KernelWork>(&replacement)) {
+        kernel->shape.cooperative = std::get<KernelWork>(work).shape.cooperative;
+    }
+    work = std::move(replacement);
+}
+
+bool is_memory_work(const NodeWork& work) {
+    return std::holds_alternative<CUDA_MEM_ALLOC_NODE_PARAMS>(work) || std::holds_alternative<FreeWork>(work);
+}
+
+std::shared_ptr<Graph> clone_of(const Call& call, CUgraph graph) {
+    const std::shared_ptr<Graph> original = call.device.graphs.at(graph, CUDA_ERROR_INVALID_VALUE);
+    for (const auto& node : original->nodes) {
+        require(!is_memory_work(node->work), CUDA_ERROR_NOT_SUPPORTED);
+    }
+    return original->copy();
+}
 
 std::vector<NodeOutline> Graph::outline() const {
     std::unordered_map<CUgraphNode, std::size_t> positions;
@@ -46,6 +79,7 @@ std::shared_ptr<Graph> Graph::copy() const {
         Node copied{.work = node->work, .graph = result.get(), .original = node->handle()};
         if (auto* child = std::get_if<std::shared_ptr<Graph>>(&copied.work)) {
             *child = (*child)->copy();
+            (*child)->is_borrowed = true;
         }
         result->nodes.push_back(std::make_shared<Node>(std::move(copied)));
     }
@@ -82,8 +116,17 @@ CUgraphNode add_node(Call& call, CUgraph graph_handle, std::vector<CUgraphNode> 
     const std::shared_ptr<Graph> graph = call.device.graphs.at(graph_handle, CUDA_ERROR_INVALID_VALUE);
     for (CUgraphNode dependency : dependencies) {
         require(call.device.nodes.at(dependency, CUDA_ERROR_INVALID_VALUE)->graph == graph.get());
+        require(std::count(dependencies.begin(), dependencies.end(), dependency) == 1);
+    }
+    check_node_work(work);
+    if (const auto* freed = std::get_if<FreeWork>(&work)) {
+        for (const auto& node : graph->nodes) {
+            const auto* earlier = std::get_if<FreeWork>(&node->work);
+            require(earlier == nullptr || earlier->address != freed->address);
+        }
     }
     if (const auto* child = std::get_if<std::shared_ptr<Graph>>(&work)) {
+        (*child)->is_borrowed = true;
         register_graph(call.device, *child);
     }
     return call.device.nodes.add(
@@ -99,8 +142,14 @@ NodeWork work_from(Call& /*call*/, const CUDA_EXT_SEM_WAIT_NODE_PARAMS& paramete
 }
 
 NodeWork work_from(Call& /*call*/, const CUDA_BATCH_MEM_OP_NODE_PARAMS& parameters) {
-    require(parameters.paramArray != nullptr);
+    require(parameters.paramArray != nullptr && parameters.count < 256);
     return ValueWork(parameters.paramArray, parameters.paramArray + parameters.count);
+}
+
+NodeWork work_from(Call& call, const FreeWork& work) {
+    const Allocation& freed = required(call.device.memory.find(work.address));
+    require(freed.kind == MemoryKind::graph && freed.address == work.address);
+    return work;
 }
 
 NodeWork work_from(Call& call, const CUgraphNodeParams& given) {
@@ -110,9 +159,17 @@ NodeWork work_from(Call& call, const CUgraphNodeParams& given) {
         case CU_GRAPH_NODE_TYPE_MEMCPY: return parameters_in<CopyNodeParameters>(given).box;
         case CU_GRAPH_NODE_TYPE_MEMSET: return parameters_in<CUDA_MEMSET_NODE_PARAMS>(given);
         case CU_GRAPH_NODE_TYPE_HOST: return parameters_in<CUDA_HOST_NODE_PARAMS>(given);
-        case CU_GRAPH_NODE_TYPE_GRAPH: return call.device.graphs.at(parameters_in<CUgraph>(given))->copy();
+        case CU_GRAPH_NODE_TYPE_GRAPH: return clone_of(call, parameters_in<CUgraph>(given));
         case CU_GRAPH_NODE_TYPE_WAIT_EVENT: return parameters_in<EventWaitWork>(given);
         case CU_GRAPH_NODE_TYPE_EVENT_RECORD: return parameters_in<EventRecordWork>(given);
+        case CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL:
+            return work_from(call, parameters_in<CUDA_EXT_SEM_SIGNAL_NODE_PARAMS>(given));
+        case CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT:
+            return work_from(call, parameters_in<CUDA_EXT_SEM_WAIT_NODE_PARAMS>(given));
+        case CU_GRAPH_NODE_TYPE_MEM_FREE: return work_from(call, parameters_in<FreeWork>(given));
+        case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP:
+            return work_from(call, parameters_in<CUDA_BATCH_MEM_OP_NODE_PARAMS>(given));
+        case CU_GRAPH_NODE_TYPE_MEM_ALLOC: throw Status{CUDA_ERROR_INVALID_VALUE};  // It can only be added.
         default:
             reject(CUDA_ERROR_NOT_SUPPORTED,
                    text("CUgraphNodeParams of type {} is not supported; it needs a real driver",

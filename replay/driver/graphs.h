@@ -50,12 +50,16 @@ struct Node {
     std::vector<void*> argument_pointers;  // what the last query of a kernel gave out
 
     CUgraphNode handle() { return reinterpret_cast<CUgraphNode>(this); }
+    bool depends_on(CUgraphNode other) const;
+    // Only work of its own type. A kernel keeps its attributes.
+    void set_work(NodeWork replacement);
 };
 
 // An instantiated graph is a copy whose nodes have no handles.
 struct Graph {
     std::vector<std::shared_ptr<Node>> nodes;
     std::vector<Fence> last_launch;
+    bool is_borrowed = false;  // a node or a capture owns it, so the program cannot destroy it
 
     std::vector<NodeOutline> outline() const;
     std::shared_ptr<Graph> copy() const;
@@ -69,6 +73,11 @@ struct StreamCapture {
     std::vector<std::shared_ptr<Stream>> streams;  // the first began it
     bool is_invalidated = false;
 };
+
+// An allocation or a free.
+bool is_memory_work(const NodeWork& work);
+// For a clone or a child node, which CUDA refuses to make of a graph with such work.
+std::shared_ptr<Graph> clone_of(const Call& call, CUgraph graph);
 
 CUgraphNode add_node(Call& call, CUgraph graph, std::vector<CUgraphNode> dependencies, NodeWork work);
 // Gives the graph, its children and all their nodes handles, or takes them away.
@@ -86,6 +95,7 @@ NodeWork work_from(Call& call, const CUDA_KERNEL_NODE_PARAMS_v2& parameters);
 NodeWork work_from(Call& call, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS& parameters);
 NodeWork work_from(Call& call, const CUDA_EXT_SEM_WAIT_NODE_PARAMS& parameters);
 NodeWork work_from(Call& call, const CUDA_BATCH_MEM_OP_NODE_PARAMS& parameters);
+NodeWork work_from(Call& call, const FreeWork& work);
 NodeWork work_from(Call& call, const CUgraphNodeParams& parameters);
 
 // Each queues its work and returns at once. They stand beside the entry points that do the same in a stream.
