@@ -19,11 +19,14 @@
 namespace d4r::capture {
 namespace {
 
-using SignalCount = std::atomic<std::uint64_t>;
+struct SignalCount {
+    std::atomic<std::uint64_t> sent = 0;
+    std::atomic<std::uint64_t> seen = 0;  // by any process
+};
 
 constexpr std::chrono::milliseconds time_between_looks{2};
 
-SignalCount own_signal_count = 0;
+SignalCount own_signal_count;
 std::atomic<SignalCount*> signal_count = &own_signal_count;
 
 std::filesystem::path signal_count_path(const std::filesystem::path& run_folder) {
@@ -45,7 +48,7 @@ bool share_signal_count(const std::filesystem::path& run_folder) {
 }
 
 void count_signal(int /*signal*/) {
-    ++*signal_count.load();
+    ++signal_count.load()->sent;
 }
 
 void start_counting(int signal) {
@@ -76,6 +79,8 @@ Triggers::Triggers(const TriggerSettings& settings) : settings_(settings) {
     }
     const char* run_folder = std::getenv(run_folder_variable);
     const bool is_shared = run_folder != nullptr && share_signal_count(run_folder);
+    // A signal that came while the program was loading still counts. One that another process has answered does not.
+    earlier_signals_ = signals_ = signal_count.load()->seen;
     struct sigaction present {};
     sigaction(settings.signal, nullptr, &present);
     if (present.sa_handler == SIG_DFL) {
@@ -96,7 +101,11 @@ std::uint64_t Triggers::count() {
             look_at_file();
         }
     }
-    return touches_ + signal_count.load()->load();
+    SignalCount& shared = *signal_count.load();
+    if (const std::uint64_t sent = shared.sent; sent != signals_) {
+        shared.seen = signals_ = sent;
+    }
+    return touches_ + signals_ - earlier_signals_;
 }
 
 // Only an empty file is removed, so naming the wrong one loses nothing.

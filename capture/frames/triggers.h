@@ -26,6 +26,8 @@ private:
 
     const TriggerSettings& settings_;
     std::uint64_t touches_ = 0;
+    std::uint64_t signals_ = 0;
+    std::uint64_t earlier_signals_ = 0;
     std::chrono::nanoseconds next_look_{0};
     std::chrono::nanoseconds counted_change_{-1};  // of a file that was left in place
 };

@@ -59,6 +59,19 @@ TEST(Trigger, ASignalToTheCommandOrToTheProgramStartsARecording) {
     EXPECT_EQ(run.frames(), "2:AB 4:AB");
 }
 
+TEST(Trigger, ASignalWaitsForTheFirstProcessAndLeavesLaterOnesAlone) {
+    const PlayedRun run;
+    const std::string script =
+        R"(kill -USR1 $PPID; until [ $(od -An -N8 -tu8 "$D4R_CAPTURE_RUN_FOLDER/signals") = 1 ]; do sleep 0.01; done
+           "$0" ABAB && "$0" CACA)";
+    const ProcessResult result =
+        run.capture({"--driver", "cpu", "--frame-start", "A", "--trigger-signal", "USR1", "--trigger-frames", "1"},
+                    {"sh", "-c", script, frame_player()});
+    EXPECT_EQ(result.status, 0) << result.errors;
+    EXPECT_EQ(run.frames(), "1:AB");
+    EXPECT_FALSE(std::filesystem::exists(run.path("run.2.d4r")));
+}
+
 TEST(Trigger, OneDuringARecordingExtendsItUpToTheLimitAndListedFramesAreAdded) {
     const PlayedRun run;
     const std::string fire = "raise:" + std::to_string(SIGHUP);
