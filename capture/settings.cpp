@@ -184,7 +184,6 @@ void read_lean_options(const Options& given, Settings& settings) {
 
 void read_pace_options(const Options& given, Settings& settings) {
     settings.scan_place = parse_scan_place(given.scan);
-    // Pinning costs 0.4 ms a megabyte, which a short lean recording would notice.
     settings.host_memory = std::uint64_t{256} << 20;
     if (!given.host_memory.empty()) {
         settings.host_memory = parse_size(given.host_memory, "--host-memory");

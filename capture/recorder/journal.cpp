@@ -54,6 +54,12 @@ void Journal::wait_for_writing(const std::function<bool()>& is_enough) {
     }
 }
 
+void Journal::wait_for_earlier_entries() {
+    // The writer never falls idle beside a thread that launches faster than the disk takes it.
+    const std::uint64_t earlier = entries_added_;
+    wait_for_writing([&] { return entries_written_ > earlier; });
+}
+
 void Journal::wait_for_room() {
     constexpr std::uint64_t most_waiting_entries = 4096;
     wait_for_writing([this] { return entries_added_ < entries_written_ + most_waiting_entries; });

@@ -36,6 +36,8 @@ public:
     void pass_on_early(PendingLaunch& pending, const std::vector<std::shared_ptr<Piece>>& pieces);
     // Waits until `is_enough`, or until all is written up to an entry that the GPU has not finished.
     void wait_for_writing(const std::function<bool()>& is_enough);
+    // The same, but no longer than it takes to pass on the entries that there are now, and one more.
+    void wait_for_earlier_entries();
     // Staging memory holds back only launches that send data. This does it for the others, and for transfers. The
     // caller must hold no lock.
     void wait_for_room();

@@ -76,7 +76,7 @@ ResourcePointer Session::find_buffer(CUdeviceptr address) {
     }
     // A stale pointer of the program's can lead into memory that the recorder has been given since.
     if (std::any_of(contexts_.begin(), contexts_.end(),
-                    [address](const auto& entry) { return entry.second && entry.second->owns(address); })) {
+                    [base](const auto& entry) { return entry.second && entry.second->owns(base); })) {
         return nullptr;
     }
     unsigned memory_type = CU_MEMORYTYPE_DEVICE;
@@ -125,7 +125,7 @@ void Session::note_gap(const std::string& reason) noexcept {
 CUresult Session::end_context(CUcontext context, const std::function<CUresult()>& call,
                               const std::function<bool()>& has_ended) {
     timeline.wait_for_recorded();
-    journal.wait_for_writing([] { return false; });
+    journal.wait_for_earlier_entries();
 
     std::unique_lock lock(mutex);
     const auto found = contexts_.find(context);

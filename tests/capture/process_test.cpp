@@ -20,6 +20,10 @@ TEST_P(Capture, RecordingGoesOnAfterAContextHasEnded) {
     record("contexts").expect_faithful(6);
 }
 
+TEST(CaptureProcess, ReleasingAContextThatLivesOnLosesNoLaunchOfAnotherThread) {
+    CapturedRun("cpu", scenario("releases_beside_launches")).expect_faithful(100, {"cpu"});
+}
+
 TEST_P(Capture, DetachingEndsAContextToo) {
     record("detaches").expect_faithful(2);
 }

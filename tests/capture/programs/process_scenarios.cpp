@@ -3,10 +3,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
+#include <thread>
 
 #include "tests/capture/programs/scenario.h"
 
@@ -81,6 +83,23 @@ void contexts() {
     print_buffer(queue_launches(2));
     CHECK(cuDevicePrimaryCtxReset(0));
     print_buffer(queue_launches(3));
+}
+
+// As a library does that borrows the primary context. Each release might be the last.
+void releases_beside_launches() {
+    start();
+    std::atomic<bool> is_done = false;
+    std::thread launcher([&] {
+        print_buffer(queue_launches(100));
+        is_done = true;
+    });
+    while (!is_done) {
+        CUcontext context = nullptr;
+        CHECK(cuDevicePrimaryCtxRetain(&context, 0));
+        CHECK(cuDevicePrimaryCtxRelease(0));
+        usleep(100);
+    }
+    launcher.join();
 }
 
 void launch_at_exit() {
@@ -170,6 +189,7 @@ Scenarios process_scenarios() {
             {"killed", killed},
             {"killed_later", killed_later},
             {"contexts", contexts},
+            {"releases_beside_launches", releases_beside_launches},
             {"launch_at_exit", launch_at_exit},
             {"closes_descriptors", closes_descriptors},
             {"closes_its_output", closes_its_output},
