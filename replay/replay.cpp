@@ -213,6 +213,8 @@ private:
                 Launch launch = setup_.archive.launch(entries[index]);
                 result.kernel = std::move(launch.kernel);
                 result.flaws = std::move(launch.flaws);
+                // Failed regeneration reaches the replay as a flaw, and has become the message.
+                std::erase_if(result.flaws, [&](const Flaw& flaw) { return flaw.reason == result.message; });
             } catch (const Error& error) {
                 result.verdict = LaunchVerdict::error;
                 result.message = error.what();

@@ -104,6 +104,7 @@ TEST_F(LeanArchives, ALaunchThatFailsItsDigestIsNamedWithItsDependantsUpToTheNex
     const Words leniency = {"--allow-flawed", "--allow-skipped", "--allow-incomplete", "--regenerate-on", "cpu"};
     EXPECT_EQ(verdicts(2, "lean.d4r", leniency), "identical error error identical identical");
     EXPECT_THAT(report["launches"][1].dump(), HasSubstr("do not have the recorded digest"));
+    EXPECT_EQ(report["launches"][1]["notes"].size(), 1U) << "the reason is printed once";
     EXPECT_THAT(report["launches"][2].dump(), HasSubstr("it depends on launch 2 (add)"));
     EXPECT_EQ(verdicts(2, "lean.d4r", {"--launch", "3", "--regenerate-on", "cpu"}), "error");
     EXPECT_THAT(report["launches"][0].dump(), HasSubstr("it depends on launch 2 (add)"));
