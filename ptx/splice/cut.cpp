@@ -29,12 +29,13 @@ std::vector<std::uint32_t> targets_of(const Instruction& instruction) {
     return targets;
 }
 
-std::vector<bool> reached_from(const Function& function, std::uint32_t start, std::uint32_t obstacle) {
+template <typename IsObstacle>
+std::vector<bool> reached_from(const Function& function, std::uint32_t start, IsObstacle is_obstacle) {
     std::vector<bool> reached(function.instructions.size());
     for (std::vector<std::uint32_t> waiting{start}; !waiting.empty();) {
         const std::uint32_t index = waiting.back();
         waiting.pop_back();
-        if (index >= reached.size() || index == obstacle || reached[index]) {
+        if (index >= reached.size() || is_obstacle(index) || reached[index]) {
             continue;
         }
         reached[index] = true;
@@ -127,6 +128,26 @@ void check_single_entry_and_exit(const Function& kernel, InstructionRange range)
     }
 }
 
+bool reads_carry(const Instruction& instruction) {
+    return instruction.opcode == Opcode::addc || instruction.opcode == Opcode::subc ||
+           instruction.opcode == Opcode::madc;
+}
+
+// The carry flag is no register, and no call passes or keeps it.
+void check_no_carry_crosses(const Function& kernel, std::uint32_t place) {
+    const auto sets_carry = [&](std::uint32_t index) {
+        const Instruction& each = kernel.instructions[index];
+        return each.has(Modifier::cc) && !each.is_guarded() && !reads_carry(each);
+    };
+    const std::vector<bool> reached = reached_from(kernel, place, sets_carry);
+    for (std::uint32_t index = 0; index < reached.size(); ++index) {
+        if (const Instruction& reader = kernel.instructions[index]; reached[index] && reads_carry(reader)) {
+            fail("the cut runs through the carry that {} reads on line {}; move it before or after that sum",
+                 name_of(reader.opcode), reader.line);
+        }
+    }
+}
+
 // Whether its results depend on its operands alone, so that it may run later than it stands.
 bool is_pure(const Module& module, const Instruction& instruction) {
     if (instruction.opcode == Opcode::ld) {
@@ -136,9 +157,7 @@ bool is_pure(const Module& module, const Instruction& instruction) {
         return !is_of_call && (instruction.space() == Space::param || instruction.space() == Space::constant ||
                                instruction.has(Modifier::nc));
     }
-    const bool carries = instruction.has(Modifier::cc) || instruction.opcode == Opcode::addc ||
-                         instruction.opcode == Opcode::subc || instruction.opcode == Opcode::madc;
-    return instruction.family <= Family::move && !carries;
+    return instruction.family <= Family::move && !instruction.has(Modifier::cc) && !reads_carry(instruction);
 }
 
 // The pure instructions that run exactly once, and do not depend on any others of the range.
@@ -222,9 +241,13 @@ std::uint32_t outside_calls(const Function& kernel, std::uint32_t place) {
 }
 
 Cut cut_tail(const Module& module, const Function& kernel, std::uint32_t entry) {
+    // No instruction has set a carry before the first.
+    if (entry != 0) {
+        check_no_carry_crosses(kernel, entry);
+    }
     Cut cut{.entry = entry};
-    const std::vector<bool> before = reached_from(kernel, 0, entry);
-    const std::vector<bool> after = reached_from(kernel, entry, no_index);
+    const std::vector<bool> before = reached_from(kernel, 0, [entry](std::uint32_t index) { return index == entry; });
+    const std::vector<bool> after = reached_from(kernel, entry, [](std::uint32_t /*index*/) { return false; });
     for (std::uint32_t index = 0; index < kernel.instructions.size(); ++index) {
         const Instruction& instruction = kernel.instructions[index];
         const bool is_joint = is_thread_barrier(instruction) || instruction.family == Family::warp ||
@@ -249,6 +272,8 @@ Cut cut_tail(const Module& module, const Function& kernel, std::uint32_t entry) 
 
 Cut cut_range(const Module& module, const Function& kernel, InstructionRange range) {
     check_single_entry_and_exit(kernel, range);
+    check_no_carry_crosses(kernel, range.begin);
+    check_no_carry_crosses(kernel, range.end);
     Cut cut{.entry = range.begin, .exit = range.end};
     std::set<RegisterIndex> computed;
     const std::vector<bool> keepable = find_keepable(module, kernel, range, computed);

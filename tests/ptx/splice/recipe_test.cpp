@@ -124,6 +124,16 @@ TEST_F(SmallSplice, RefusesCutsThatBreakTheKernel) {
     expect_refused(with_steps(R"({"dump": "end"})"), "no pointer at byte 48");
 }
 
+TEST_F(SmallSplice, ACarryCrossesNoCut) {
+    write("small.ptx", words::replaced(std::string(small_kernel), "sub.u32 %r2, %r2, 1;",
+                                       "sub.cc.u32 %r2, %r2, 1; neg.f32 %f3, %f3; subc.u32 %r1, %r1, 0;"));
+    for (const char* cut :
+         {R"("tail": "before subc 1")", R"("replace": "sub 1")", R"("replace": "neg 1")", R"("replace": "subc 1")"}) {
+        expect_refused(with_steps(text(R"({{{}, "call": "f"}})", cut)), "the carry that subc reads on line 16");
+    }
+    EXPECT_THAT(with_steps(R"({"replace": "sub 1 to subc 1", "call": "f"})"), EndsWithStatus(0));
+}
+
 TEST_F(SmallSplice, NamesWhatIsWrongInARecipe) {
     expect_refused(with_steps(R"({"tail": "end", "replace": "1 to 2"})"), "steps[0]: a step has one of");
     expect_refused(with_steps(R"({"tail": "end", "cal": "f"})"), "did you mean \"call\"");
