@@ -20,7 +20,7 @@ shared struct {
     uint gone[WARPS];
     uint live_warps;
     uint last_busy_turn;
-    uint barrier_warps[16];
+    uint barrier_warps[16];  // those that have arrived in the low half, and those of them that wait in the high half
     uint barrier_votes[16];  // those for in the low half, and those against in the high half
 } meeting;
 
@@ -132,7 +132,7 @@ bool take_turn(inout uint next, inout bool ran) {
     if (is_ready && awaited == BARRIER && !is_counted) {
         is_counted = true;
         if (lane == uint(findLSB(live))) {
-            atomicAdd(meeting.barrier_warps[number], 1u);
+            atomicAdd(meeting.barrier_warps[number], choose(sent[3] == 0u, 0x10001u, 1u));
 #if HAS_VOTES
             atomicAdd(meeting.barrier_votes[number], uint(bitCount(ballot(0u)) | bitCount(live & ~ballot(0u)) << 16));
 #endif
@@ -141,7 +141,10 @@ bool take_turn(inout uint next, inout bool ran) {
     sync_block();
     bool is_complete = false;
     if (is_counted) {
-        is_complete = meeting.barrier_warps[number] >= choose(sent[2] == 0u, live_warps, sent[2] / 32u);
+        // A barrier does not wait for warps that have exited.
+        const uint warps = meeting.barrier_warps[number];
+        const uint exited = choose(warps >> 16 == live_warps, WARPS - live_warps, 0u);
+        is_complete = (warps & 0xffffu) + exited >= choose(sent[2] == 0u, live_warps, sent[2] / 32u);
         is_ready = is_complete || sent[3] != 0u;
         is_counted = !is_ready;
         received.x = meeting.barrier_votes[number];

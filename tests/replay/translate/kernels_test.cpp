@@ -92,6 +92,15 @@ POLL: atom.shared.add.u32 %r, [flag], 0; setp.eq.u32 %p, %r, 0; @%p bra POLL;
 DONE:)"));
 }
 
+TEST_F(Translated, ACountedBarrierWaitsForAllButTheWarpsThatHaveExited) {
+    const std::string start = ".shared .u32 word; mov.u32 %n, %tid.x; shr.u32 %n, %n, 5; setp.eq.u32 %p, %n, 0;";
+    expect_the_executors_bits(case_of(96, start + "@%p exit; bar.sync 1, 96; mov.b32 %r, %v;"));
+    // The first warp arrives and is gone, and the second must still wait for the last.
+    expect_the_executors_bits(case_of(96, start + R"(@%p bar.arrive 1, 96; @%p exit;
+setp.eq.u32 %p, %n, 1; @%p bra MEET; bar.warp.sync -1; bar.warp.sync -1; st.shared.u32 [word], 7;
+MEET: bar.sync 1, 96; ld.shared.u32 %r, [word];)"));
+}
+
 // As one does that points past an array's end, at the next allocation. The first attempt's store must not stay.
 TEST_F(Translated, AnArgumentMayLeadIntoAnotherAllocation) {
     const std::string reading = "ld.b32 %t, [%d]; ld.b32 %r, [%w]; mad.lo.u32 %r, %t, 3, %r;";
