@@ -12,6 +12,7 @@
 #include "formats/words.h"
 #include "replay/engine/describe.h"
 #include "replay/engine/translated_entry.h"
+#include "replay/launch_as_run.h"
 #include "replay/replay.h"
 
 namespace d4r {
@@ -227,8 +228,8 @@ void add_recorded(TranslationFolder& folder, const std::vector<InputModule>& mod
     for (const LaunchEntry& entry : archive.launches()) {
         if (const std::string kernel = archive.launch(entry).kernel; wanted.erase(kernel) != 0) {
             folder.add(kernel, [&](const std::string& stem) {
-                return replay::engine::translated_entry(code, {archive, archive.launch(entry)}, arguments.choices,
-                                                        stem);
+                return replay::engine::translated_entry(code, {archive, replay::launch_as_run(archive, entry)},
+                                                        arguments.choices, stem);
             });
         }
     }

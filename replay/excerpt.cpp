@@ -4,6 +4,7 @@
 #include "formats/archive/lean_archive.h"
 #include "formats/missing_states.h"
 #include "replay/backend.h"
+#include "replay/launch_as_run.h"
 
 namespace d4r::replay {
 namespace {
@@ -36,7 +37,7 @@ std::vector<Resource> resources_to_replay(const ArchiveReader& archive, const La
 Excerpt::Excerpt(const ArchiveReader& archive, std::span<const LaunchEntry> selected, bool allow_flawed)
     : entries(selected.begin(), selected.end()) {
     for (const LaunchEntry& entry : entries) {
-        const Launch& launch = launches.emplace_back(archive.launch(entry));
+        const Launch& launch = launches.emplace_back(launch_as_run(archive, entry));
         std::vector<Resource> reached = resources_to_replay(archive, launch, allow_flawed);
         for (std::size_t index = 0; index < reached.size(); ++index) {
             const ResourceUse& use = launch.resources[index];

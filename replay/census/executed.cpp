@@ -8,6 +8,7 @@
 #include "replay/cpu_backend/backend.h"
 #include "replay/device.h"
 #include "replay/excerpt.h"
+#include "replay/launch_as_run.h"
 #include "replay/replay.h"
 
 namespace d4r::replay {
@@ -64,7 +65,7 @@ std::map<std::string, ExecutedCounts> count_executed(
     std::map<std::string, ExecutedCounts> kernels;
     for (std::size_t position = 0; position < schedule.launches.size(); ++position) {
         progress(position, schedule.launches.size());
-        const Launch launch = archive.launch(schedule.launches[position]);
+        const Launch launch = launch_as_run(archive, schedule.launches[position]);
         ExecutedCounts& counts = kernels[launch.kernel];
         try {
             const Excerpt excerpt(archive, std::span(schedule.launches).subspan(position, 1), false);

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "replay/hip/kernel_folder.h"
+#include "replay/launch_as_run.h"
 
 namespace d4r::replay::engine {
 
@@ -14,7 +15,7 @@ LaunchWindow window_over(const ArchiveReader& archive, std::span<const LaunchEnt
             return nullptr;
         }
         while (read->size() <= index) {
-            read->push_back(archive.launch(launches[read->size()]));
+            read->push_back(launch_as_run(archive, launches[read->size()]));
         }
         return &(*read)[index];
     };

@@ -7,6 +7,7 @@
 #include "formats/names.h"
 #include "formats/text_files.h"
 #include "replay/engine/rr_model.h"
+#include "replay/launch_as_run.h"
 
 namespace d4r::replay::engine {
 namespace {
@@ -213,7 +214,7 @@ ModelFrame find_stages(RecordedCode& code, const ExportRequest& request) {
     }
     frame.stages.reserve(frame.launches.size());
     for (const LaunchEntry& entry : frame.launches) {
-        RecordedLaunch recorded(archive, archive.launch(entry));
+        RecordedLaunch recorded(archive, launch_as_run(archive, entry));
         if (!recorded.launch.flaws.empty()) {
             fail("launch {} ({}) was not recorded cleanly: {}; choose another --frame, or leave it out with --kernel",
                  entry.index, recorded.launch.kernel, recorded.launch.flaws.front().reason);

@@ -8,6 +8,7 @@
 #include "formats/names.h"
 #include "formats/output/wording.h"
 #include "replay/engine/describe.h"
+#include "replay/launch_as_run.h"
 
 namespace d4r::replay {
 namespace engine {
@@ -18,7 +19,7 @@ enum class Language { glsl, hip, cuda };
 Launch launch_to_scaffold(const ArchiveReader& archive, const ScaffoldRequest& request) {
     std::map<std::string, Launch> firsts;
     for (const LaunchEntry& entry : archive.launches(request.selection)) {
-        Launch launch = archive.launch(entry);
+        Launch launch = launch_as_run(archive, entry);
         if (launch.kernel == request.kernel) {
             return launch;
         }

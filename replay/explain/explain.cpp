@@ -8,6 +8,7 @@
 #include "replay/bisect/dependencies.h"
 #include "replay/bisect/recorder.h"
 #include "replay/explain/place.h"
+#include "replay/launch_as_run.h"
 
 namespace d4r::replay {
 namespace {
@@ -91,7 +92,7 @@ private:
     }
 
     bool is_written_by(const LaunchEntry& entry) {
-        const Launch launch = archive_.launch(entry);
+        const Launch launch = launch_as_run(archive_, entry);
         const auto use = std::ranges::find(launch.resources, byte_.resource, &ResourceUse::resource);
         if (use == launch.resources.end()) {
             return false;

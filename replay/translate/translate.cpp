@@ -300,6 +300,10 @@ Translation translate(const ptx::Module& module, const Request& request) {
     if (block.volume() == 0 || std::max({block.x, block.y, block.z}) > 1024 || block.volume() > 1024) {
         fail("a block of {}x{}x{} is not one of 1 to 1024 threads", block.x, block.y, block.z);
     }
+    if (const Dimensions required = kernel->required_block.value_or(block); required != block) {
+        fail("it needs blocks of {}x{}x{} (.reqntid), not {}x{}x{}", required.x, required.y, required.z, block.x,
+             block.y, block.z);
+    }
     if (module.address_bits != 64 || request.numerics == cpu::Numerics::ieee) {
         fail("{} not supported on vulkan", module.address_bits != 64 ? "32-bit addresses are" : "--numerics ieee is");
     }

@@ -9,6 +9,7 @@
 #include "tests/support/gpu.h"
 #include "tests/support/paths.h"
 #include "tests/support/process.h"
+#include "tests/support/recording.h"
 
 namespace d4r::test {
 namespace {
@@ -142,6 +143,39 @@ TEST_F(TranslationCommands, AnExportedModelRunsItsTranslations) {
         HasSubstr("translated 2 stages"));
     EXPECT_THAT(contents("model/model.json"), HasSubstr("sharpen.spv"));
     EXPECT_THAT(replay(0, {"--engine", folder / "model", "--kernel", "adapt|sharpen"}), HasSubstr("vulkan"));
+}
+
+TEST_F(TranslationCommands, ABlockOfOneThreadStandsForTheRequiredOne) {
+    const std::string archive = folder / "required.d4r";
+    Recording made(archive, R"(.version 8.0
+.target sm_89
+.address_size 64
+.entry powers(.param .u64 data) .reqntid 2, 2 {
+    .reg .b64 %rd1; .reg .b32 %r<3>; .reg .f32 %f1;
+    ld.param.u64 %rd1, [data]; mov.u32 %r1, %tid.x; mov.u32 %r2, %tid.y; mad.lo.u32 %r1, %r2, 2, %r1;
+    mad.wide.u32 %rd1, %r1, 4, %rd1; ld.global.f32 %f1, [%rd1];
+    lg2.approx.ftz.f32 %f1, %f1;
+    st.global.f32 [%rd1], %f1;
+})");
+    const ResourceId data = made.buffer(bytes_from<float>({1, 1, 1, 1}));
+    made.launch("powers", {{data, bytes_from<float>({0, 0, 0, 0})}});
+    made.overwrite(data, bytes_from<float>({1, 1, 1, 1.0001F}));
+    made.launch("powers", {{data, {}}});
+    made.writer.finish();
+
+    run(0, "bin/d4r-replay", {archive, "--launch", "1", "--backend", "vulkan"});
+    EXPECT_THAT(run(0, "bin/d4r-ptx", {"translate", archive, "-o", folder / "port"}), HasSubstr("2x2x1"));
+    run(0, "bin/d4r-replay", {archive, "--launch", "1", "--engine", folder / "port", "--require-native"});
+    run(0, "bin/d4r-ptx", {"extract", archive, "-o", folder / "ptx"});
+    EXPECT_THAT(
+        run(2, "bin/d4r-ptx", {"translate", folder / "ptx/powers.sm_89.ptx", "--block", "4", "-o", folder / "other"}),
+        HasSubstr("it needs blocks of 2x2x1 (.reqntid), not 4x1x1"));
+    const Words relaxed = {archive,       "--launch", "2",       "--backend",     "vulkan",
+                           "--reference", "cpu",      "--relax", "approximations"};
+    for (Words options : {Words{"--probe", "after lg2 1"}, Words{"--bisect"}}) {
+        options.insert(options.begin(), relaxed.begin(), relaxed.end());
+        EXPECT_THAT(run(1, "bin/d4r-replay", options), HasSubstr("lane 3"));
+    }
 }
 
 using GpuTranslation = TranslationCommands;
