@@ -107,8 +107,10 @@ std::vector<Outcome> run_packed(replay::Backend& backend, std::span<const Case* 
     }
 }
 
-void judge_run(replay::Backend& backend, VulkanBatch& batch, std::span<const Case* const> run, unsigned examples) {
+// Returns whether every case ran to its end, or was refused.
+bool judge_run(replay::Backend& backend, VulkanBatch& batch, std::span<const Case* const> run, unsigned examples) {
     const std::vector<Outcome> packed = run_packed(backend, run);
+    bool has_run = true;
     for (std::size_t member = 0; member < run.size(); ++member) {
         const std::size_t index = &run[member] - batch.cases.data();
         batch.refusals[index] = promise_not_made(*run[member]);
@@ -117,11 +119,13 @@ void judge_run(replay::Backend& backend, VulkanBatch& batch, std::span<const Cas
         }
         try {
             const Outcome outcome = packed.empty() ? run_on_backend(backend, *run[member]) : packed[member];
+            has_run = has_run && outcome.failure.empty();
             batch.judgements[index] = judge_translated(*run[member], outcome, *batch.answers, batch.known, examples);
         } catch (const replay::Refusal& refusal) {
             batch.refusals[index] = refusal.what();
         }
     }
+    return has_run;
 }
 
 }  // namespace
@@ -164,21 +168,28 @@ void judge_on_vulkan(std::span<VulkanBatch> batches, const JudgeOptions& options
     }
     std::atomic<std::size_t> next = 0;
     std::mutex mutex;
+    // A GPU takes long to close a device, and a hung one never does, so they are left to the process's end.
+    static std::vector<std::unique_ptr<replay::Backend>>& backends = *new std::vector<std::unique_ptr<replay::Backend>>;
+    const auto open_device = [&] {
+        std::unique_ptr<replay::Backend> opened = replay::make_vulkan_backend({.timeout = std::chrono::seconds(120)});
+        const std::lock_guard lock(mutex);
+        return backends.emplace_back(std::move(opened)).get();
+    };
     const auto work = [&](replay::Backend* backend) {
         for (std::size_t index = next++; index < runs.size(); index = next++) {
             const auto [batch, run] = runs[index];
-            judge_run(*backend, *batch, run, options.examples);
+            // A lost device would fail every later case.
+            if (!judge_run(*backend, *batch, run, options.examples)) {
+                backend = open_device();
+            }
             if (const std::lock_guard lock(mutex); --runs_left[batch] == 0) {
                 finished(*batch);
             }
         }
     };
-    // A GPU takes long to open and to close a device, so each starts work at once, and is left to the process's end.
-    static std::vector<std::unique_ptr<replay::Backend>>& backends = *new std::vector<std::unique_ptr<replay::Backend>>;
     std::vector<std::jthread> threads;
     while (threads.size() < options.threads && next < runs.size()) {
-        backends.push_back(replay::make_vulkan_backend({.timeout = std::chrono::seconds(120)}));
-        threads.emplace_back(work, backends.back().get());
+        threads.emplace_back(work, open_device());
     }
 }
 
