@@ -52,7 +52,8 @@ Code Writer::special_value(const ptx::Operand& source) const {
     const std::uint32_t strides[] = {1, block.x, block.x * block.y};
     const unsigned axis = source.index % 3;
     if (source.special() <= tid_z) {
-        return sides[axis] == 1 ? "0u" : text("(thread / {}u % {}u)", strides[axis], sides[axis]);
+        const Code quotient = strides[axis] == 1 ? "thread" : text("thread / {}u", strides[axis]);
+        return sides[axis] == 1 ? "0u" : text("({} % {}u)", quotient, sides[axis]);
     }
     if (source.special() <= ntid_z) {
         return literal_code(sides[axis], 32);

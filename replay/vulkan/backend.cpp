@@ -19,7 +19,7 @@ public:
           cache_(device_, options.cache_folder),
           transfers_(device_, cache_),
           translated_(device_, cache_, transfers_, options, relaxed),
-          mode_(relaxed == Relaxations{} ? "" : ", " + mode_name(relaxed)) {}
+          mode_(translated_.mode()) {}
     ~VulkanBackend() override { device_.wait_until_idle(); }
 
     Capabilities capabilities() const override { return {.device = device_.name() + mode_, .has_numerics = true}; }

@@ -43,8 +43,10 @@ const Binding& binding_for(const NativeSettings& native, std::uint32_t index, co
 void check_grid(const Dimensions& grid, const Device& device) {
     const std::uint32_t* const most = device.features().limits().maxComputeWorkGroupCount;
     if (grid.x > most[0] || grid.y > most[1] || grid.z > most[2]) {
-        refuse("its grid is {}x{}x{}, and the largest on {} is {}x{}x{}; give the entry a grid of its own", grid.x,
-               grid.y, grid.z, device.name(), most[0], most[1], most[2]);
+        refuse(
+            "its grid is {}x{}x{}, and the largest on {} is {}x{}x{}; choose another --device, or "
+            "give the entry a grid of its own",
+            grid.x, grid.y, grid.z, device.name(), most[0], most[1], most[2]);
     }
 }
 

@@ -89,6 +89,13 @@ struct TranslatedKernels::State {
         });
     }
 
+    const translate::Target& device_target() {
+        if (!target) {
+            target = target_of(device, cache, relaxed.matrices);
+        }
+        return *target;
+    }
+
     const std::vector<ptx::Module>& parse(RecordedModule& module) {
         if (!module.parsed) {
             std::vector<ptx::Module> parsed;
@@ -261,9 +268,6 @@ struct TranslatedKernels::State {
         translate::Request request =
             translate::request_for(dispatch.kernel, dispatch.shape, dispatch.arguments, described, objects,
                                    module.narrow_handles[dispatch.kernel], handles);
-        if (!target) {
-            target = target_of(device, cache, relaxed.matrices);
-        }
         if (module.straying_kernels.contains(dispatch.kernel)) {
             request.pointers.clear();
         }
@@ -272,7 +276,7 @@ struct TranslatedKernels::State {
         request.numerics = options.numerics;
         request.fuses_multiply_adds = module.is_fused;
         request.relaxed = relaxed;
-        request.target = *target;
+        request.target = device_target();
         const TranslatedKernel& kernel = translated(module, *owner, request);
 
         if (watches.size() == statuses.size()) {
@@ -314,6 +318,18 @@ TranslatedKernels::TranslatedKernels(Device& device, PipelineCache& cache, Trans
     : state_(new State{device, cache, transfers, options, relaxed}) {}
 
 TranslatedKernels::~TranslatedKernels() = default;
+
+std::string TranslatedKernels::mode() {
+    const Relaxations& relaxed = state_->relaxed;
+    if (!relaxed.matrices) {
+        return relaxed == Relaxations{} ? "" : ", " + mode_name(relaxed);
+    }
+    const translate::Matrices way = state_->device_target().matrices;
+    return text(", {}; mma {}", mode_name(relaxed),
+                way == translate::Matrices::as_fragments ? "in registers"
+                : way == translate::Matrices::staged     ? "through shared memory"
+                                                         : "stays exact, for want of cooperative matrices that fit");
+}
 
 void TranslatedKernels::load(const ModuleCode& code) {
     unload(code.id);

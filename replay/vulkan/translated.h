@@ -15,6 +15,9 @@ public:
     ~TranslatedKernels();
 
     // Takes any image: what is wrong with it is the refusal of its kernels.
+    // ", fast; mma in registers", to follow the device's name. Empty in exact mode.
+    std::string mode();
+
     void load(const ModuleCode& code);
     void unload(ModuleId module);
     // Gives a new module global the value that a loader would.

@@ -96,7 +96,7 @@ TEST_F(TranslationCommands, EachRelaxationHasItsOwnSwitch) {
         options.insert(options.end(), more.begin(), more.end());
         return replay(status, options);
     };
-    EXPECT_THAT(relaxing(0, {"Checks,matrices"}), HasSubstr("exact but for matrices, checks"));
+    EXPECT_THAT(relaxing(0, {"Checks,matrices"}), HasSubstr("exact but for matrices, checks; mma "));
     EXPECT_THAT(relaxing(1, {"approximations"}), HasSubstr("different"));
     EXPECT_THAT(relaxing(2, {"speed"}), HasSubstr("expected all, or some of arithmetic"));
     EXPECT_THAT(replay(2, {"--backend", "cpu", "--relax", "all"}), HasSubstr("--relax belongs to --backend vulkan"));
