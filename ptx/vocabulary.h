@@ -20,10 +20,6 @@ enum class Type : std::uint8_t {
 };
 // clang-format on
 
-constexpr bool is_untyped(Type type) {
-    return type >= Type::b1 && type <= Type::b128;
-}
-
 constexpr bool is_unsigned(Type type) {
     return type >= Type::u2 && type <= Type::u16x2;
 }

@@ -17,12 +17,14 @@ struct StageDump;
 // records reach the file in the order of the calls.
 //
 // A failed write, such as on a full disk, throws Error with the cause, and so does every later call that would write.
-// The file keeps the launches that were whole by then.
+// Once store_chunks() has started the writer's thread, a later call may be the first to throw. The file keeps the
+// launches that were whole by then.
 class ArchiveWriter {
 public:
     // Creates or empties the file.
     explicit ArchiveWriter(const std::filesystem::path& path);
-    // Only closes the file, so a forked child may destroy its copy. Without finish() the archive reads as incomplete.
+    // Drops what has not reached the file. Without finish() the archive reads as incomplete. A forked child may destroy
+    // its copy, unless the writer's thread has started.
     ~ArchiveWriter();
     ArchiveWriter(const ArchiveWriter&) = delete;
     ArchiveWriter& operator=(const ArchiveWriter&) = delete;
@@ -33,7 +35,8 @@ public:
     // last 8 GiB costs one hash and one look-up. An id stays good for the writer's life, and zero_chunk_id needs no
     // storing.
     ChunkId store_chunk(ByteView chunk, std::uint32_t element_bytes = 0);
-    // A few chunks with one write. `ids` has a place for each.
+    // Neighbouring chunks, packed in a hurry and with one write. `ids` has a place for each. The first call with
+    // several starts a thread that does all later writing, and that has the caller's signal mask and priority.
     void store_chunks(std::span<const ByteView> chunks, std::uint32_t element_bytes, std::span<ChunkId> ids);
     Content store_tree(std::span<const ChunkId> chunks, std::uint64_t size);
 

@@ -25,10 +25,6 @@ void AddressSpace::bind(ObjectHandle handle, const ImageDescription& description
     images_[handle] = {description, slice(bytes, 0, description.byte_size())};
 }
 
-void AddressSpace::unbind(ObjectHandle handle) {
-    images_.erase(handle);
-}
-
 const MappedRange* AddressSpace::range_before(DeviceAddress address) const {
     const auto after = ranges_.upper_bound(address);
     return after == ranges_.begin() ? nullptr : &std::prev(after)->second;

@@ -28,7 +28,6 @@ public:
     void unmap(DeviceAddress address);
     // Throws Error if there are fewer bytes than the description needs.
     void bind(ObjectHandle handle, const ImageDescription& description, MutableByteView bytes);
-    void unbind(ObjectHandle handle);
 
     // Null where nothing is mapped or bound.
     const MappedRange* range_at(DeviceAddress address) const;

@@ -131,14 +131,6 @@ void patch_narrow_handles(const Dispatch& dispatch, const ptx::ArgumentProvenanc
 
 }  // namespace
 
-std::string name_of(const Resource& resource) {
-    if (resource.kind == ResourceKind::array) {
-        return text("the {} array", resource.shape.name());
-    }
-    return resource.kind == ResourceKind::module_global ? text("module global {}", resource.name)
-                                                        : text("the allocation at {:#x}", raw(resource.address));
-}
-
 bool has_candidates(const Dispatch& dispatch, std::span<const Placement> placements,
                     std::span<const MovedObject> objects) {
     for (std::uint32_t offset = 0; offset + site_bytes <= dispatch.arguments.size(); ++offset) {

@@ -3,10 +3,12 @@
 
 #include "ptx/analysis/provenance.h"
 #include "replay/backend.h"
+#include "replay/gpu/resource_name.h"
 #include "replay/gpu/sites.h"
 
 namespace d4r::replay::cuda {
 
+using gpu::name_of;
 using gpu::Placement;
 
 struct MovedObject {
@@ -31,8 +33,5 @@ bool has_candidates(const Dispatch& dispatch, std::span<const Placement> placeme
 
 // Why the kernel might follow a pointer that is stored in memory, if it might.
 std::optional<std::string> reason_to_follow_stored_pointers(const KernelFlow& flow);
-
-// "module global table", "the allocation at 0x7f0000"
-std::string name_of(const Resource& resource);
 
 }  // namespace d4r::replay::cuda

@@ -138,12 +138,4 @@ void DeviceResource::record_write_back(Mirror& mirror) {
     mirror.version_ = version_;
 }
 
-std::string name_of(const Resource& resource) {
-    if (resource.kind == ResourceKind::array) {
-        return text("the {} array", resource.shape.name());
-    }
-    return resource.kind == ResourceKind::module_global ? text("module global {}", resource.name)
-                                                        : text("the allocation at {:#x}", raw(resource.address));
-}
-
 }  // namespace d4r::replay::vulkan

@@ -7,9 +7,12 @@
 
 #include <list>
 
+#include "replay/gpu/resource_name.h"
 #include "replay/vulkan/memory.h"
 
 namespace d4r::replay::vulkan {
+
+using gpu::name_of;
 
 // Which bytes of a resource an image holds, and in what shape.
 struct MirrorShape {
@@ -82,8 +85,5 @@ private:
     std::uint64_t version_ = 1;
     bool may_differ_ = false;
 };
-
-// "module global table", "the allocation at 0x7f0000"
-std::string name_of(const Resource& resource);
 
 }  // namespace d4r::replay::vulkan
