@@ -42,7 +42,12 @@ std::size_t generic_fit(std::string_view processor, std::string_view target) {
     }
     std::string family(processor.substr(0, processor.size() - ending.size()));
     std::erase(family, '-');
-    return target.starts_with(family) ? family.size() : 0;
+    // The data centre's chips share a prefix with a family, but not its instructions.
+    const bool is_apart =
+        (family == "gfx9" && (target == "gfx908" || target == "gfx90a" || !target.starts_with("gfx90"))) ||
+        (family == "gfx12" && target.starts_with("gfx125"));
+    const bool is_member = target.starts_with(family) || (family == "gfx94" && target == "gfx950");
+    return is_member && !is_apart ? family.size() : 0;
 }
 
 }  // namespace

@@ -102,6 +102,12 @@ TEST(AmdCodeObject, BundlesGiveTheCodeForATarget) {
     EXPECT_EQ(unbundle(generic, "gfx1100"), older);
     EXPECT_EQ(unbundle(generic, "gfx1102"), newer);
     EXPECT_THAT(message_of([&] { unbundle(generic, "gfx1201"); }), HasSubstr("only for gfx11-generic"));
+    const Bytes vega = bundle_of({{"hipv4-amdgcn-amd-amdhsa--gfx9-generic", older}});
+    EXPECT_EQ(unbundle(vega, "gfx90c"), older);
+    for (const char* target : {"gfx908", "gfx90a", "gfx942"}) {
+        EXPECT_THAT(message_of([&] { unbundle(vega, target); }), HasSubstr("only for gfx9-generic"));
+    }
+    EXPECT_EQ(unbundle(bundle_of({{"hipv4-amdgcn-amd-amdhsa--gfx9-4-generic", newer}}), "gfx950"), newer);
 
     for (const char* option : {"--no-offload-compress", "--offload-compress"}) {
         replay::CompileRequest request = request_for("layer.hip", "gfx1101");
