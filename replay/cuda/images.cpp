@@ -12,9 +12,10 @@ namespace {
 
 // The size of NVIDIA's table of objects. Larger handles are pointers, which no placeholder can bring about.
 constexpr std::uint64_t highest_counted_handle = 1 << 20;
-// A handle that is freed far behind the newest one comes round again only when the table, which grows by 65,536 entries
-// at a time, is full.
-constexpr std::uint64_t longest_wait_for_reuse = 2 << 16;
+constexpr std::uint64_t table_growth = 1 << 16;
+constexpr std::uint64_t most_placeholders = highest_counted_handle - table_growth;
+// A handle that is freed far behind the newest one comes round again only when the table is full.
+constexpr std::uint64_t longest_wait_for_reuse = 2 * table_growth;
 // The first copy into an array takes a handle for the driver, so those that programs usually have are held before that.
 constexpr std::uint64_t handles_held_from_the_start = 192;
 
@@ -202,10 +203,15 @@ void ImageObjects::make_next_handle(std::uint64_t wanted) {
     const bool is_taken = std::any_of(bound_.begin(), bound_.end(),
                                       [wanted](const auto& entry) { return raw(entry.second.handle()) == wanted; });
     if (wanted == 0 || wanted > highest_counted_handle || is_taken || !handles_can_be_chosen_) {
+        // A full table would grow for this object, and the next search would have to fill it again.
+        if (placeholders_.size() > table_growth / 2) {
+            free_placeholder(placeholders_.rbegin()->first);
+        }
         return;
     }
     free_placeholder(wanted);
-    for (std::uint64_t tries = 0; tries < wanted + longest_wait_for_reuse && handles_can_be_chosen_; ++tries) {
+    const std::uint64_t most_held = std::min(placeholders_.size() + wanted + longest_wait_for_reuse, most_placeholders);
+    while (placeholders_.size() < most_held && handles_can_be_chosen_) {
         if (add_placeholder() == wanted) {
             free_placeholder(wanted);
             return;
@@ -213,6 +219,7 @@ void ImageObjects::make_next_handle(std::uint64_t wanted) {
     }
     handles_can_be_chosen_ = false;
     placeholders_.clear();
+    D4R_CHECK(driver_, cuCtxSynchronize);
 }
 
 ObjectHandle ImageObjects::bind(const ImageObject& object, const CUDA_RESOURCE_DESC& resource, bool by_low_bits) {
