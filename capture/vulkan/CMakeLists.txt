@@ -15,8 +15,8 @@ configure_file(manifest.json "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/share/vulkan/imp
 # The gate kernel's PTX, as a string literal. It is made while configuring, so the lint build has it too.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS gate/gate.ptx)
 file(READ gate/gate.ptx gate_ptx)
-file(CONFIGURE OUTPUT gate_ptx.inc CONTENT "R\"ptx(@gate_ptx@)ptx\"" @ONLY)
-target_include_directories(d4r_vulkan_layer PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+file(CONFIGURE OUTPUT generated/capture/vulkan/gate/ptx.inc CONTENT "R\"ptx(@gate_ptx@)ptx\"" @ONLY)
+target_include_directories(d4r_vulkan_layer PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
 if(D4R_NVCC)
     add_custom_target(d4r_regenerate_gate VERBATIM
         COMMAND "${CMAKE_COMMAND}" "-DNVCC=${D4R_NVCC}" -P "${CMAKE_CURRENT_SOURCE_DIR}/gate/compile.cmake")

@@ -1,18 +1,33 @@
 // The host's side of a mailbox, and the command buffers that go ahead of the program's.
 #include "capture/vulkan/channel.h"
 
+#include <xmmintrin.h>
+
 #include <atomic>
 #include <utility>
 
 namespace d4r::capture::vulkan {
+namespace {
+
+// The processor holds stores to a device's memory back, to combine them, until it meets a fence.
+void reply(std::uint32_t& place, std::uint32_t value) {
+    std::atomic_ref(place).store(value, std::memory_order_release);
+    _mm_sfence();
+}
+
+}  // namespace
 
 Channel::Channel(const Device& device, VkQueue queue, std::uint64_t number)
     : device_(device),
       number_(number),
       workspace_(device, sizeof(gate::Workspace), OwnBuffer::Place::device),
       mailbox_buffer_(device, sizeof(gate::Mailbox), OwnBuffer::Place::host),
-      mailbox_(*static_cast<gate::Mailbox*>(mailbox_buffer_.mapped())) {
+      replies_buffer_(device, sizeof(gate::Replies), OwnBuffer::Place::mapped_device),
+      mailbox_(*static_cast<gate::Mailbox*>(mailbox_buffer_.mapped())),
+      replies_(*static_cast<gate::Replies*>(replies_buffer_.mapped())) {
     std::memset(mailbox_buffer_.mapped(), 0, offsetof(gate::Mailbox, chunks));
+    reply(replies_.taken_messages, 0);
+    reply(replies_.is_closed, 0);
     const VkCommandPoolCreateInfo info{VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, nullptr,
                                        VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT, device.family_of(queue)};
     D4R_REQUIRE(device, vkCreateCommandPool, device.handle, &info, nullptr, &pool_);
@@ -27,6 +42,7 @@ void Channel::close(const std::string& reason) {
     if (std::atomic_ref(mailbox_.is_closed).exchange(1) == 0) {
         why_closed_ = reason;
     }
+    reply(replies_.is_closed, 1);
 }
 
 bool Channel::is_closed() const {
@@ -82,7 +98,7 @@ ByteView Channel::chunk_of_message(std::uint64_t size) const {
 }
 
 void Channel::drop_message() {
-    std::atomic_ref(mailbox_.taken_messages).store(++taken_, std::memory_order_release);
+    reply(replies_.taken_messages, ++taken_);
 }
 
 }  // namespace d4r::capture::vulkan

@@ -21,6 +21,7 @@ public:
     std::uint64_t number() const { return number_; }
     const OwnBuffer& workspace() const { return workspace_; }
     std::uint64_t mailbox_address() const { return mailbox_buffer_.address(); }
+    std::uint64_t replies_address() const { return replies_buffer_.address(); }
 
     // Any thread may call these. The first reason stays.
     void close(const std::string& reason);
@@ -42,7 +43,9 @@ private:
     std::uint64_t number_;
     OwnBuffer workspace_;
     OwnBuffer mailbox_buffer_;
+    OwnBuffer replies_buffer_;
     gate::Mailbox& mailbox_;
+    gate::Replies& replies_;
     std::deque<OwnBuffer> tables_;  // each at least twice the one before, which the queue may still be using
     VkCommandPool pool_ = nullptr;
     bool is_workspace_cleared_ = false;

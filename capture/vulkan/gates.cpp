@@ -8,7 +8,7 @@ namespace d4r::capture::vulkan {
 namespace {
 
 constexpr char gate_ptx[] =
-#include "gate_ptx.inc"
+#include "capture/vulkan/gate/ptx.inc"
     ;
 
 }  // namespace
@@ -17,7 +17,7 @@ Gates::Gates(const Device& device, const Provenance& description)
     : device_(device),
       blocks_(description.driver_kind == DriverKind::software ? 1 : 3 * std::max(description.multiprocessors, 16U)),
       // A desktop's driver resets a GPU that stays in one kernel for much longer.
-      patience_(description.driver_kind == DriverKind::software ? UINT64_MAX : 4'000'000'000) {}
+      patience_(description.driver_kind == DriverKind::software ? INT64_MAX : 4'000'000'000) {}
 
 Gates::~Gates() {
     kernel_.reset();

@@ -42,7 +42,7 @@ public:
 
     // Once there has been a site.
     std::uint64_t clock_address() const { return clock_->address(); }
-    std::uint64_t patience() const { return patience_; }
+    std::int64_t patience() const { return patience_; }
 
 private:
     friend class Site;
@@ -51,7 +51,7 @@ private:
 
     const Device& device_;
     std::uint32_t blocks_;
-    std::uint64_t patience_;
+    std::int64_t patience_;
     std::mutex mutex_;
     std::string failure_;
     VkCuModuleNVX module_ = nullptr;

@@ -185,6 +185,7 @@ void JobTable::write_to(Channel& channel, const Device& device, VkCommandBuffer 
     setup.target_count = static_cast<std::uint32_t>(targets.size());
     setup.found = layout.append(found);
     setup.mailbox = channel.mailbox_address();
+    setup.replies = channel.replies_address();
     const std::uint64_t seeds = layout.append(seeds_);
     const std::uint64_t jobs = layout.end();
     for (Job& job : jobs_) {

@@ -46,10 +46,10 @@ void OwnBuffer::create(Place place) {
     VkMemoryRequirements needs{};
     next.vkGetBufferMemoryRequirements(device_.handle, handle_, &needs);
     constexpr VkMemoryPropertyFlags shared = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
-    const bool is_on_host = place == Place::host;
-    std::optional<std::uint32_t> type = device_.memory_type(
-        needs.memoryTypeBits, is_on_host ? shared | VK_MEMORY_PROPERTY_HOST_CACHED_BIT
-                                         : VkMemoryPropertyFlags{VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT});
+    const bool is_mapped = place != Place::device;
+    const VkMemoryPropertyFlags preferred =
+        place == Place::host ? VK_MEMORY_PROPERTY_HOST_CACHED_BIT : VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
+    std::optional<std::uint32_t> type = device_.memory_type(needs.memoryTypeBits, preferred | (is_mapped ? shared : 0));
     type = type ? type : device_.memory_type(needs.memoryTypeBits, shared);
     const VkMemoryAllocateFlagsInfo flags{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
                                           .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
@@ -57,7 +57,7 @@ void OwnBuffer::create(Place place) {
                                           needs.size, type.value_or(0)};
     D4R_REQUIRE(device_, vkAllocateMemory, device_.handle, &allocation, nullptr, &memory_);
     D4R_REQUIRE(device_, vkBindBufferMemory, device_.handle, handle_, memory_, 0);
-    if (is_on_host) {
+    if (is_mapped) {
         D4R_REQUIRE(device_, vkMapMemory, device_.handle, memory_, 0, VK_WHOLE_SIZE, 0, &mapped_);
     }
     const VkBufferDeviceAddressInfo request{VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO, nullptr, handle_};

@@ -15,7 +15,7 @@ void require(VkResult result, std::string_view function);
 // A buffer with a device address and memory of its own, which all queues may use.
 class OwnBuffer {
 public:
-    enum class Place { device, host };
+    enum class Place { device, mapped_device, host };
 
     OwnBuffer(const Device& device, std::uint64_t size, Place place);
     ~OwnBuffer() { destroy(); }
@@ -25,7 +25,7 @@ public:
     VkBuffer handle() const { return handle_; }
     std::uint64_t size() const { return size_; }
     std::uint64_t address() const { return address_; }
-    void* mapped() const { return mapped_; }  // on the host only, where it is coherent
+    void* mapped() const { return mapped_; }  // coherent; null for Place::device
 
 private:
     void create(Place place);

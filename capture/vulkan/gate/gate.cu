@@ -47,6 +47,7 @@ public:
         : workspace_(workspace),
           setup_(workspace.setup),
           mailbox_(*reinterpret_cast<Mailbox*>(workspace.setup.mailbox)),
+          replies_(*reinterpret_cast<Replies*>(workspace.setup.replies)),
           shared_(shared),
           job_(shared.job) {}
 
@@ -89,10 +90,13 @@ private:
     __device__ bool wait_until(const Condition& is_met) const {
 #pragma unroll 1
         for (const u64 began = nanoseconds(); !is_met();) {
-            if (nanoseconds() - began > setup_.patience && !is_met()) {
+            // The clock can step back when a block is moved to another multiprocessor.
+            if (static_cast<std::int64_t>(nanoseconds() - began) > setup_.patience && !is_met()) {
                 live(mailbox_.is_closed) = 1;
+                __threadfence_system();
+                live(replies_.is_closed) = 1;
             }
-            if (live(mailbox_.is_closed) != 0) {
+            if (live(replies_.is_closed) != 0) {
                 return false;
             }
         }
@@ -102,7 +106,7 @@ private:
     // The place for the message with the next ticket, once the host has emptied it.
     __device__ u32 reserve(u32& ticket) const {
         ticket = atomicAdd(&workspace_.sent_messages, 1);
-        return wait_until([&] { return ticket - live(mailbox_.taken_messages) < mailbox_places; })
+        return wait_until([&] { return ticket - live(replies_.taken_messages) < mailbox_places; })
                    ? ticket % mailbox_places
                    : no_place;
     }
@@ -322,6 +326,7 @@ private:
     Workspace& workspace_;
     Setup& setup_;
     Mailbox& mailbox_;
+    Replies& replies_;
     Shared& shared_;
     const Job& job_;
 };
@@ -335,7 +340,7 @@ extern "C" __global__ void __launch_bounds__(threads) d4r_gate(Site* site) {
         const u64 job = live(site->job);
         workspace = job == 0 ? nullptr : reinterpret_cast<Workspace*>(live(site->workspace));
         if (workspace != nullptr && workspace->setup.submission == live(site->submission) &&
-            live(reinterpret_cast<Mailbox*>(workspace->setup.mailbox)->is_closed) == 0) {
+            live(reinterpret_cast<Replies*>(workspace->setup.replies)->is_closed) == 0) {
             shared.job = *reinterpret_cast<const Job*>(job);
         } else {
             workspace = nullptr;

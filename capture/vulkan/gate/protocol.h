@@ -85,9 +85,10 @@ struct Job {
 struct Setup {
     std::uint64_t submission;
     std::uint64_t mailbox;
+    std::uint64_t replies;
     std::uint64_t clock;  // a counter that all queues share
     std::uint64_t seed;
-    std::uint64_t patience;  // in nanoseconds, for each wait
+    std::int64_t patience;  // in nanoseconds, for each wait
     std::uint64_t sources;
     std::uint64_t targets;  // sorted: addresses, then handles
     std::uint64_t found;    // room for a list of all sources, each as its index plus 1; starts as zeros
@@ -135,10 +136,16 @@ struct alignas(64) Message {
     std::uint32_t refused;   // the source that the value leads to, if it did not fit; else no_source
 };
 
-// In the host's memory.
+// In the device's memory, where the host can write. NVIDIA's Vulkan lets the GPU cache the host's memory until the next
+// barrier, so a gate that waited for a change there would never see it.
+struct Replies {
+    std::uint32_t taken_messages;
+    std::uint32_t is_closed;  // by either side, for good: gates then send nothing
+};
+
+// In the host's memory. Gates only write to it.
 struct Mailbox {
-    alignas(64) std::uint32_t taken_messages;
-    alignas(64) std::uint32_t is_closed;  // by either side, for good: gates then send nothing
+    std::uint32_t is_closed;  // set with that of Replies, which the host would be slow to read
     Message messages[mailbox_places];
     alignas(64) unsigned char chunks[mailbox_places][1 << 16];
 };
