@@ -1,9 +1,7 @@
 // The journal's thread, and the waits for it.
 #include "capture/recorder/journal.h"
 
-#include <cfenv>
-#include <csignal>
-#include <thread>
+#include "capture/quiet_thread.h"
 
 namespace d4r::capture {
 
@@ -12,15 +10,7 @@ using namespace std::chrono_literals;
 void Journal::add(JournalEntry entry) {
     const std::lock_guard lock(mutex_);
     if (!started_) {
-        // The thread inherits this mask: the program's signals stay with its own threads, and a file size limit
-        // becomes a write error.
-        sigset_t all{};
-        sigset_t previous{};
-        sigfillset(&all);
-        pthread_sigmask(SIG_SETMASK, &all, &previous);
-        const std::unique_ptr<sigset_t, void (*)(sigset_t*)> restore(
-            &previous, [](sigset_t* mask) { pthread_sigmask(SIG_SETMASK, mask, nullptr); });
-        std::thread([this] { run(); }).detach();
+        start_quiet_thread([this] { run(); }).detach();
         started_ = true;
     }
     entries_.push_back(std::move(entry));
@@ -86,7 +76,6 @@ void Journal::finish() {
 }
 
 void Journal::run() {
-    std::fesetenv(FE_DFL_ENV);  // A thread inherits the floating-point traps that the program has turned on.
     const GraphSafeScope graph_safe(driver_);
     std::unique_lock lock(mutex_);
     while (true) {

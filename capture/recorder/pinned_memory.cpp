@@ -5,8 +5,8 @@
 
 #include <algorithm>
 #include <atomic>
-#include <csignal>
-#include <thread>
+
+#include "capture/quiet_thread.h"
 
 namespace d4r::capture {
 namespace {
@@ -25,21 +25,19 @@ void touch_pages(std::byte* memory, std::uint64_t size) {
             memory[page * huge_page_bytes] = {};
         }
     };
-    // The program's signals stay with its own threads.
-    sigset_t all{};
-    sigset_t previous{};
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    std::vector<std::jthread> helpers;
+    std::vector<std::thread> helpers;
+    helpers.reserve(threads);
     try {
         while (helpers.size() + 1 < threads) {
-            helpers.emplace_back(touch);
+            helpers.push_back(start_quiet_thread(touch));
         }
     } catch (const std::exception&) {
         // Fewer threads do the same job.
     }
-    pthread_sigmask(SIG_SETMASK, &previous, nullptr);
     touch();
+    for (std::thread& helper : helpers) {
+        helper.join();
+    }
 }
 
 }  // namespace

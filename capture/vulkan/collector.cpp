@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "capture/quiet_thread.h"
 #include "formats/lean.h"
 
 namespace d4r::capture::vulkan {

@@ -2,11 +2,10 @@
 #include "capture/vulkan/journal.h"
 
 #include <algorithm>
-#include <cfenv>
-#include <csignal>
 #include <system_error>
 #include <utility>
 
+#include "capture/quiet_thread.h"
 #include "capture/vulkan/shared_memory.h"
 
 namespace d4r::capture::vulkan {
@@ -32,19 +31,6 @@ private:
 };
 
 }  // namespace
-
-std::thread start_quiet_thread(std::function<void()> body) {
-    sigset_t all{};
-    sigset_t previous{};
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    const std::unique_ptr<sigset_t, void (*)(sigset_t*)> restore(
-        &previous, [](sigset_t* mask) { pthread_sigmask(SIG_SETMASK, mask, nullptr); });
-    return std::thread([body = std::move(body)] {
-        std::fesetenv(FE_DFL_ENV);
-        body();
-    });
-}
 
 void Journal::add(std::shared_ptr<WatchedLaunch> launch) {
     const std::lock_guard lock(mutex_);

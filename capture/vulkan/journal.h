@@ -9,9 +9,6 @@
 
 namespace d4r::capture::vulkan {
 
-// The thread takes none of the program's signals or floating-point traps.
-std::thread start_quiet_thread(std::function<void()> body);
-
 // Any thread may call. It is never destroyed: its thread runs until the process ends.
 class Journal {
 public:
