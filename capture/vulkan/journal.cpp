@@ -113,8 +113,8 @@ void Journal::finish_now(bool is_process_ending) {
 void Journal::abandon_launches(const std::deque<Entry>& waiting) {
     has_abandoned_ = true;
     // The last goes first, so that none builds on what an earlier one would have sent.
-    for (auto entry = waiting.rbegin(); entry != waiting.rend(); ++entry) {
-        if (WatchedLaunch* watched = entry->launch.get()) {
+    for (std::size_t count = waiting.size(); count != 0; --count) {
+        if (WatchedLaunch* watched = waiting[count - 1].launch.get()) {
             const std::lock_guard lock(watched->mutex);
             if (!watched->is_done) {
                 watched->mark("the program ended before the launch did");

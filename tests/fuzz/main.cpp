@@ -86,7 +86,7 @@ void require(bool holds, std::string_view promise) {
 
 std::filesystem::path fresh_folder() {
     static const ScratchFolder scratch;
-    const std::filesystem::path folder = scratch.path() / "input";
+    std::filesystem::path folder = scratch.path() / "input";
     remove_all(folder);
     create_directory(folder);
     return folder;

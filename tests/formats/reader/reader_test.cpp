@@ -240,7 +240,8 @@ TEST(PublicReader, ReportsACutAndDamage) {
 
     const ArchiveReader inner(source_path(heat));
     const ChunkId result = inner.chunks_of(inner.launch(inner.launches().at(0)).resources.at(0).after).at(0);
-    std::ranges::search(file, inner.stored_chunk(result)).back() ^= std::byte{1};
+    const auto stored = inner.stored_chunk(result);
+    std::search(file.begin(), file.end(), stored.begin(), stored.end())[stored.size() - 1] ^= std::byte{1};
     write_file(folder / "damaged.d4r", file);
     const auto launch = launch_of(folder / "damaged.d4r", 1);
     float value = 0;

@@ -47,8 +47,8 @@ TEST(UpscalerForms, Arithmetic) {
         "set.gtu.u32.f16x2 %r0, %x, %y; set.le.f16.f16 %h0, %u, %v; setp.neu.f32 %p, %x, %z;",
         "ex2.approx.f16x2 %r0, %y; tanh.approx.f16 %h0, %u; tanh.approx.f32 %r1, %f; div.approx.ftz.f32 %r2, %f, %g;",
         "dp2a.lo.u32.u32 %r0, %x, %y, WARP_SZ; prmt.b32 %r1, %x, %y, %z; rem.s16 %h0, %u, %v; popc.b32 %r2, %x;",
-        "{ .reg.f16 low, high;\n mov.b32 {low, high},\n %x; { .reg.f16 low; neg.f16 low, high; mov.b16 %h1, low; }"
-        " abs.f16 %h0, low; }",
+        ("{ .reg.f16 low, high;\n mov.b32 {low, high},\n %x; { .reg.f16 low; neg.f16 low, high; mov.b16 %h1, low; }"
+         " abs.f16 %h0, low; }"),
     });
 }
 
@@ -57,8 +57,8 @@ TEST(UpscalerForms, MemoryAndWarps) {
     expect_exact(
         {
             "mov.b64 %w, block; add.s64 %w, %w, 40; ld.param.v2.u32 {%r0, %r1}, [%w+-32];",
-            "cp.async.cg.shared.global [%at], [%a], 16; cp.async.commit_group; cp.async.wait_group 0; bar.sync 0;"
-            "ldmatrix.sync.aligned.m8n8.x2.trans.shared.b16 {%r0, %r1}, [%at]; bar.warp.sync -1;",
+            ("cp.async.cg.shared.global [%at], [%a], 16; cp.async.commit_group; cp.async.wait_group 0; bar.sync 0;"
+             "ldmatrix.sync.aligned.m8n8.x2.trans.shared.b16 {%r0, %r1}, [%at]; bar.warp.sync -1;"),
             "movmatrix.sync.aligned.m8n8.trans.b16 %r0, %x; shfl.sync.up.b32 %r1|%p, %x, 3, 0, -1;",
             "mma.sync.aligned.m16n8k8.row.col.f16.f16.f16.f16 {%r0, %r1}, {%y, %y}, {%y}, {%y, %y};",
             "vote.sync.ballot.b32 %r0, %p, -1; activemask.b32 %r1;",
@@ -80,10 +80,10 @@ TEST(UpscalerForms, Images) {
             "tex.base.2d.v4.f16.f32 {%h0, %h1, %h2, %h3}, [%t, {%f, %g}];",
             "tex.level.2d.v4.f32.s32 {%r0, %r1, %r2, %r3}, [%t, {%item, 2}], 0;",
             "tld4.g.2d.v4.f32.f32 {%r0, %r1, %r2, %r3}, [%t, {%g, %f}];",
-            "sust.p.2d.v4.b32.zero [%wide, {%item, 0}], {%f, %g, %x, %z}; sust.p.2d.b32.zero [%narrow, {%item, 0}], "
-            "%f;",
-            "shl.b32 %r0, %item, 3; sust.b.2d.cs.v4.b16.zero [%wide, {%r0, 1}], {%u, %v, %h0, %h1};"
-            "sust.b.2d.v2.b16.zero [%narrow, {%r0, 1}], {%u, %v}; sust.b.2d.b32.zero [%narrow, {%r0, 2}], {%x};",
+            ("sust.p.2d.v4.b32.zero [%wide, {%item, 0}], {%f, %g, %x, %z};"
+             "sust.p.2d.b32.zero [%narrow, {%item, 0}], %f;"),
+            ("shl.b32 %r0, %item, 3; sust.b.2d.cs.v4.b16.zero [%wide, {%r0, 1}], {%u, %v, %h0, %h1};"
+             "sust.b.2d.v2.b16.zero [%narrow, {%r0, 1}], {%u, %v}; sust.b.2d.b32.zero [%narrow, {%r0, 2}], {%x};"),
             "shl.b32 %r0, %item, 2; sust.b.2d.v4.b8.trap [%narrow, {%r0, 3}], {%u, %v, %h2, %h3};",
         },
         {image_of("t", ObjectKind::texture, {ChannelFormat::float16, 4}),

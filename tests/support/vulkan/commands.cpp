@@ -19,6 +19,7 @@ VkImageViewHandleInfoNVX handle_info(VkImageView view, VkSampler sampler) {
 // A host buffer for the length of one copy.
 struct Staging : Buffer {
     Staging(Rig& owner, VkDeviceSize bytes) : Buffer(owner.host_buffer(bytes)), rig(owner) {}
+    // NOLINTNEXTLINE(bugprone-exception-escape): release() throws only for an object that is not the rig's
     ~Staging() {
         rig.release(handle);
         rig.release(memory);

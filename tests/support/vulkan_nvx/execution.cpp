@@ -138,7 +138,7 @@ private:
             space_.bind(handle, stand_in.description(), whole.subspan(*offset));
             return;
         }
-        Window& window = windows_.emplace_back(stand_in, image, Bytes(stand_in.description().byte_size()));
+        Window& window = windows_.emplace_back(Window{stand_in, image, Bytes(stand_in.description().byte_size())});
         stand_in.fill(whole, window.texels);
         window.original = window.texels;
         space_.bind(handle, stand_in.description(), window.texels);

@@ -36,7 +36,8 @@ std::shared_ptr<LoadedModule> load_module(ByteView image) {
     if (!ptx) {
         fail("the module has machine code and no PTX");
     }
-    auto module = std::make_shared<LoadedModule>(ptx::parse_module(*ptx));
+    auto module = std::make_shared<LoadedModule>();
+    module->syntax = ptx::parse_module(*ptx);
     const cpu::ProgramOptions options{.fuse_multiply_adds = !was_compiled_unfused(image, compute_capability)};
     module->program = std::make_unique<cpu::Program>(std::vector{*ptx}, options);
     const std::vector<cpu::GlobalVariable>& variables = module->program->globals();
@@ -92,7 +93,7 @@ VkResult create_function(VkDevice handle, const VkCuFunctionCreateInfoNVX* info,
     }
     *made = new_handle<VkCuFunctionNVX>(device);
     device.functions[*made] =
-        std::make_shared<Function>(info->module, *kernel, ptx::trace_arguments(module.syntax, syntax));
+        std::make_shared<Function>(Function{info->module, *kernel, ptx::trace_arguments(module.syntax, syntax)});
     return VK_SUCCESS;
 }
 

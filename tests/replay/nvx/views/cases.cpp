@@ -67,8 +67,8 @@ public:
 private:
     ViewCase& add(const std::string& name, const std::string& access, VkFormat format, VkImageUsageFlags usage) {
         const Image image{.info = image_info(format, case_width, case_height, usage | image_transfers)};
-        return cases.emplace_back(name + "." + access, &*std::ranges::find(accesses(), access, &Access::name),
-                                  image.info, view_info(image));
+        return cases.emplace_back(ViewCase{name + "." + access, &*std::ranges::find(accesses(), access, &Access::name),
+                                           image.info, view_info(image)});
     }
 };
 
