@@ -75,12 +75,14 @@ void* open_driver(const void* offered) {
 
 }  // namespace
 
-SymbolLookup system_dlsym() {
-    static std::atomic<void*> known = nullptr;
-    void* function = known.load(std::memory_order_relaxed);
+// A sanitizer gets here before it can run instrumented code, which std::atomic's functions would be.
+[[gnu::no_sanitize_thread]] SymbolLookup system_dlsym() {
+    static void* known = nullptr;
+    void* function = __atomic_load_n(&known, __ATOMIC_RELAXED);
     if (function == nullptr) {
         // Every x86-64 glibc has this version of it, in libdl or, from 2.34, in libc.
-        known = function = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
+        function = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
+        __atomic_store_n(&known, function, __ATOMIC_RELAXED);
     }
     return reinterpret_cast<SymbolLookup>(function);
 }

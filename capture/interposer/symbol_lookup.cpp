@@ -102,8 +102,10 @@ CUresult get_proc_address_v2(const char* name, void** address, int version, cuui
 
 }  // namespace
 
-extern "C" [[gnu::used]] SymbolLookup d4r_choose_symbol_lookup(void* library, const char* symbol,
-                                                               const void* caller) noexcept {
+// A sanitizer calls dlsym before it can run instrumented code.
+extern "C" [[gnu::used, gnu::no_sanitize_thread]] SymbolLookup d4r_choose_symbol_lookup(void* library,
+                                                                                        const char* symbol,
+                                                                                        const void* caller) noexcept {
     // The default scope has the interposer in it already, and RTLD_NEXT is another interposer's way to the driver.
     if (library == RTLD_DEFAULT || library == RTLD_NEXT || symbol == nullptr || !find_entry_point(symbol)) {
         return system_dlsym();
