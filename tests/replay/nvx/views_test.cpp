@@ -1,4 +1,4 @@
-// What a kernel sees through Vulkan's views and samplers: on an H100, under the test layer, and in a replay.
+// What a kernel sees through Vulkan's views and samplers: on a GPU, under the test layer, and in a replay.
 #include <gmock/gmock.h>
 
 #include "formats/files.h"
@@ -10,11 +10,11 @@
 namespace d4r::test::vulkan {
 namespace {
 
-// The digests are those that nvx-views printed on an H100 with driver 580.
+// The digests are those that nvx-views prints under the test layer, and a GPU is held to the same ones.
 void record_views(const std::string& archive, const std::vector<std::string>& environment) {
     const ProcessResult run = run_process({build_path("tests/bin/nvx-views"), "", archive}, environment);
     ASSERT_EQ(run.status, 0) << run.errors;
-    const Bytes expected = read_file(source_path("tests/replay/nvx/views/h100.txt"));
+    const Bytes expected = read_file(source_path("tests/replay/nvx/views/digests.txt"));
     EXPECT_EQ(run.output, characters_of(expected));
 }
 
@@ -24,7 +24,7 @@ void expect_identical(const std::string& archive, std::vector<std::string> optio
     EXPECT_EQ(replay.status, 0) << replay.output << replay.errors;
 }
 
-TEST(VulkanViews, GiveAnH100sBitsUnderTheTestLayerAndInAReplay) {
+TEST(VulkanViews, GiveTheKnownBitsUnderTheTestLayerAndInAReplay) {
     const ScratchFolder folder;
     record_views(folder / "run.d4r", nvx_environment(Validation::on));
     expect_identical(folder / "run.d4r", {"--backend", "cpu"});
