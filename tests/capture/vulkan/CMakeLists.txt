@@ -15,6 +15,7 @@ if(D4R_NVCC)
 endif()
 
 d4r_add_tests(vulkan_layer_tests FOLDERS . USES d4r_vulkan_rig
-    NEEDS layer_scenarios d4r_nvx_test_layer d4r_software_driver d4r-archive d4r-capture d4r-example d4r-replay)
+    NEEDS layer_scenarios d4r_nvx_test_layer d4r_offscreen_test_layer d4r_software_driver
+        d4r-archive d4r-capture d4r-example d4r-replay)
 target_sources(vulkan_layer_tests PRIVATE ../captured_run.cpp "${PROJECT_SOURCE_DIR}/capture/vulkan/value_flow.cpp")
 set_target_properties(vulkan_layer_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

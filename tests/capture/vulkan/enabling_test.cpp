@@ -42,18 +42,41 @@ TEST(VulkanLayer, WorksFromACopyOfTheBuildAtAnOddPath) {
     EXPECT_THAT(run_process(command, environment).errors, HasSubstr("no kernel launch was recorded"));
 }
 
+// Returns all that it printed.
+std::string capture_vkcube(Words command, Words environment) {
+    const ScratchFolder folder;
+    command.insert(command.end(),
+                   {build_path("bin/d4r-capture"), "-o", folder / "run.d4r", "--", "vkcube", "--c", "3"});
+    environment.emplace_back("VK_LOADER_DEBUG=layer");
+    const ProcessResult result = run_process(command, environment);
+    std::string printed = result.output + result.errors;
+    EXPECT_EQ(result.status, 0) << printed;
+    EXPECT_THAT(printed, HasSubstr("VK_LAYER_D4R_capture"));
+    EXPECT_THAT(printed, HasSubstr("no kernel launch was recorded"));
+    EXPECT_FALSE(std::filesystem::exists(folder / "run.d4r"));
+    return printed;
+}
+
 TEST(VulkanLayer, LeavesVkcubeUnharmed) {
     if (run_process({"sh", "-c", "command -v vkcube && command -v xvfb-run"}).status != 0) {
         GTEST_SKIP() << "vkcube or xvfb-run is not installed";
     }
-    const ScratchFolder folder;
-    const ProcessResult result = run_process(
-        {"xvfb-run", "-a", build_path("bin/d4r-capture"), "-o", folder / "run.d4r", "--", "vkcube", "--c", "3"},
-        {vulkan::nvx_environment().front(), "VK_LOADER_DEBUG=layer"});
-    EXPECT_EQ(result.status, 0);
-    EXPECT_THAT(result.output + result.errors, HasSubstr("VK_LAYER_D4R_capture"));
-    EXPECT_THAT(result.output + result.errors, HasSubstr("no kernel launch was recorded"));
-    EXPECT_FALSE(std::filesystem::exists(folder / "run.d4r"));
+    capture_vkcube({"xvfb-run", "-a"}, {vulkan::nvx_environment().front()});
+}
+
+// A data centre's GPU cannot present.
+TEST_P(Capture, VulkanLeavesVkcubeUnharmedOffscreen) {
+    if (run_process({"sh", "-c", "command -v vkcube"}).status != 0) {
+        GTEST_SKIP() << "vkcube is not installed";
+    }
+    const bool is_gpu = GetParam() == "system";
+    Words environment = vulkan::offscreen_environment();
+    if (!is_gpu) {
+        environment.push_back(vulkan::nvx_environment().front());
+    }
+    const std::string printed = capture_vkcube({}, environment);
+    EXPECT_THAT(printed, HasSubstr(is_gpu ? ": NVIDIA" : ": llvmpipe"));
+    EXPECT_THAT(printed, HasSubstr("3 presents"));
 }
 
 }  // namespace

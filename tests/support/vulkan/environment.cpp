@@ -35,6 +35,13 @@ std::vector<std::string> nvx_environment(Validation validation) {
     return variables;
 }
 
+std::vector<std::string> offscreen_environment() {
+    const std::string folder = build_path("tests/lib/offscreen");
+    // Mesa's layer that chooses a device would ask the stand-in display for more than it has.
+    return {"VK_LAYER_PATH=" + folder, "VK_INSTANCE_LAYERS=VK_LAYER_D4R_test_offscreen",
+            "LD_PRELOAD=" + folder + "/libd4r_offscreen_test_layer.so", "DISPLAY=:0", "NODEVICE_SELECT=1"};
+}
+
 void adopt_environment(const std::vector<std::string>& variables) {
     for (const std::string& variable : variables) {
         const std::size_t equals = variable.find('=');

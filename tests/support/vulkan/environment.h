@@ -12,6 +12,9 @@ enum class Validation { off, on };  // Khronos's layer, above the test layer; it
 // of both VK_INSTANCE_LAYERS and VK_LAYER_PATH, since some loaders take the order from the second.
 std::vector<std::string> nvx_environment(Validation validation = Validation::off);
 
+// For vkcube on a device with no display (the target d4r_offscreen_test_layer). It prints how many frames it presented.
+std::vector<std::string> offscreen_environment();
+
 // Sets them in this process.
 void adopt_environment(const std::vector<std::string>& variables);
 

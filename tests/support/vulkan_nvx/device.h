@@ -13,16 +13,12 @@
 #include "formats/vulkan/images.h"
 #include "ptx/analysis/provenance.h"
 #include "replay/cpu/executor.h"
+#include "tests/support/vulkan/layer_chain.h"
 
 // The function of that name in the layer or driver below.
 #define D4R_BELOW(device, name) reinterpret_cast<PFN_##name>((device).find_below((device).handle, #name))
-// An entry of a list of hooks. The cast checks the function's type.
-#define D4R_HOOK(name, function) \
-    { #name, reinterpret_cast < PFN_vkVoidFunction>(static_cast <PFN_##name>(function)) }
 
 namespace d4r::test::nvx {
-
-using Hooks = std::map<std::string_view, PFN_vkVoidFunction>;
 
 // For what would lose a GPU's device or be undefined there: says what, and ends the process with status 70.
 [[noreturn]] void stop(const std::string& message);

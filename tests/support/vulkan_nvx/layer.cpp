@@ -1,12 +1,9 @@
 // The layer's place in the loader's chain: instances, devices, and what a physical device claims to have.
-#include "tests/support/vulkan_nvx/device.h"
-
-// The loader's header needs the rest first.
-#include <vulkan/vk_layer.h>
-
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+
+#include "tests/support/vulkan_nvx/device.h"
 
 namespace d4r::test::nvx {
 namespace {
@@ -41,19 +38,10 @@ Instance& instance_of(const void* dispatchable) {
     return tables().instances[key_of(dispatchable)];
 }
 
-template <typename Info>
-Info& link_in(const void* chain, VkStructureType type) {
-    const Info* info = vulkan::find_in_chain<Info>(chain, type);
-    while (info->function != VK_LAYER_LINK_INFO) {
-        info = vulkan::find_in_chain<Info>(info->pNext, type);
-    }
-    return *const_cast<Info*>(info);
-}
-
 VkResult create_instance(const VkInstanceCreateInfo* info, const VkAllocationCallbacks* allocator, VkInstance* made) {
-    auto& link = link_in<VkLayerInstanceCreateInfo>(info->pNext, VK_STRUCTURE_TYPE_LOADER_INSTANCE_CREATE_INFO);
-    const PFN_vkGetInstanceProcAddr find = link.u.pLayerInfo->pfnNextGetInstanceProcAddr;
-    link.u.pLayerInfo = link.u.pLayerInfo->pNext;
+    const PFN_vkGetInstanceProcAddr find =
+        take_link<VkLayerInstanceCreateInfo>(info->pNext, VK_STRUCTURE_TYPE_LOADER_INSTANCE_CREATE_INFO)
+            .pfnNextGetInstanceProcAddr;
     const auto create = reinterpret_cast<PFN_vkCreateInstance>(find(nullptr, "vkCreateInstance"));
     const VkResult result = create(info, allocator, made);
     if (result == VK_SUCCESS) {
@@ -135,9 +123,7 @@ void work_until_closed(Device& device) {
 
 VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInfo* info,
                        const VkAllocationCallbacks* allocator, VkDevice* made) {
-    auto& link = link_in<VkLayerDeviceCreateInfo>(info->pNext, VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO);
-    const VkLayerDeviceLink next = *link.u.pLayerInfo;
-    link.u.pLayerInfo = next.pNext;
+    const auto next = take_link<VkLayerDeviceCreateInfo>(info->pNext, VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO);
 
     std::vector<const char*> names(info->ppEnabledExtensionNames,
                                    info->ppEnabledExtensionNames + info->enabledExtensionCount);
@@ -196,11 +182,6 @@ void destroy_device(VkDevice handle, const VkAllocationCallbacks* allocator) {
     D4R_BELOW(device, vkDestroyDevice)(handle, allocator);
     const std::lock_guard lock(tables().mutex);
     tables().devices.erase(key);
-}
-
-PFN_vkVoidFunction hook_in(const Hooks& hooks, const char* name) {
-    const auto found = hooks.find(name);
-    return found == hooks.end() ? nullptr : found->second;
 }
 
 PFN_vkVoidFunction find_in_device(VkDevice handle, const char* name) {
