@@ -15,7 +15,7 @@ constexpr char gate_ptx[] =
 
 Gates::Gates(const Device& device, const Provenance& description)
     : device_(device),
-      blocks_(description.driver_kind == DriverKind::software ? 1 : 3 * std::max(description.multiprocessors, 16U)),
+      blocks_(3 * (description.driver_kind == DriverKind::software ? 1 : std::max(description.multiprocessors, 16U))),
       // A desktop's driver resets a GPU that stays in one kernel for much longer.
       patience_(description.driver_kind == DriverKind::software ? INT64_MAX : 4'000'000'000) {}
 
