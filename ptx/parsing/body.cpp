@@ -197,8 +197,9 @@ private:
             }
             const std::uint64_t count = parse_integer_literal(lexer_);
             count_branch_targets(count, name.line);
+            context_.shared.count_range(target, count, name.line);
             for (std::uint64_t number = 0; number < count; ++number) {
-                targets.push_back(context_.storage.keep_name(text("{}{}", excerpt(target), number)));
+                targets.push_back(context_.storage.keep_name(text("{}{}", target, number)));
             }
             lexer_.expect('>');
         } while (lexer_.accept(','));

@@ -5,6 +5,8 @@ namespace d4r::ptx {
 namespace {
 
 constexpr std::size_t most_variables = std::size_t{1} << 20;
+constexpr std::uint64_t most_names_in_ranges = 1 << 16;
+constexpr std::size_t longest_name_of_range = 255;
 
 Space space_named(const Declaration& declaration) {
     for (const Space space : {Space::global, Space::shared, Space::local, Space::constant, Space::param}) {
@@ -35,6 +37,17 @@ Storage& add_storage(Function& function) {
 
 }  // namespace
 
+void ModuleContext::count_range(std::string_view name, std::uint64_t count, std::uint32_t line) {
+    if (name.size() > longest_name_of_range) {
+        throw SyntaxError(line, text("the name of a range has more than {} characters", longest_name_of_range));
+    }
+    if (count > most_names_in_ranges - names_in_ranges) {
+        throw SyntaxError(
+            line, text("the module's ranges stand for more than {} variables and labels", most_names_in_ranges));
+    }
+    names_in_ranges += count;
+}
+
 VariableIndex ModuleContext::declare_variable(Declaration declaration, Linkage linkage, FunctionIndex owner) {
     const std::uint32_t count = declaration.range.value_or(1);
     if (module.variables.size() + count > most_variables) {
@@ -42,6 +55,9 @@ VariableIndex ModuleContext::declare_variable(Declaration declaration, Linkage l
     }
     if (declaration.range && !declaration.initializer.empty()) {
         throw SyntaxError(declaration.line, "a range of variables cannot have an initialiser");
+    }
+    if (declaration.range) {
+        count_range(declaration.name, count, declaration.line);
     }
     Variable variable{.name = declaration.name,
                       .space = space_named(declaration),

@@ -12,6 +12,8 @@ struct ModuleContext {
 
     // Adds the variable, or each of a range, to the module and to the innermost scope. Returns the first.
     VariableIndex declare_variable(Declaration declaration, Linkage linkage, FunctionIndex owner);
+    // Before a range of variables or labels, such as g<100>, is written out: a few bytes must not become gigabytes.
+    void count_range(std::string_view name, std::uint64_t count, std::uint32_t line);
 
     Module& module;
     Storage& storage;
@@ -19,6 +21,7 @@ struct ModuleContext {
     Scopes scopes;
     std::unordered_map<std::string_view, FormLookup> forms;  // by mnemonic
     std::vector<Operand*> function_operands;                 // a later .alias may redirect them
+    std::uint64_t names_in_ranges = 0;
 };
 
 struct FunctionContext {

@@ -62,6 +62,12 @@ TEST(Parser, GivesHugeRegisterRangesNoStorage) {
     EXPECT_EQ(ParsedKernel(".reg .b32 x<2000000000>; mov.b32 x1999999999, 0;").kernel.registers.size(), 1U);
 }
 
+TEST(Parser, FindsARangeOfLabelsWithALongName) {
+    const std::string label(200, 'L');
+    EXPECT_TRUE(ParsedKernel(text(".reg .b32 i; list: .branchtargets {0}<2>; brx.idx i, list; {0}0: {0}1: ret;", label))
+                    .kernel.problems.empty());
+}
+
 TEST(Parser, EvaluatesConstantsAsPtxasDoes) {
     const std::pair<std::string_view, std::uint64_t> integers[] = {
         {"+-32", -32},       {"WARP_SZ * 2 + 1", 65}, {"0x10U | 0b1 | 010", 25}, {"-7 / 2", -3},

@@ -82,6 +82,9 @@ class Limits(ConfinedTest):
                 (".global .b8 g[1] = " + "{" * 100000 + "}" * 100000 + ";" + kernel(""), "nested more than 32 deep"),
                 (".global .b64 g[1 << 38];" + kernel(""), "is larger than"),
                 (".global .b8 g<2000000000>;" + kernel(""), "variables"),
+                (".global .b8 " + "g" * 100000 + "<60000>;" + kernel(""), "more than 255 characters"),
+                (kernel(".local .b8 a<40000>; .local .b8 b<40000>;"), "more than 65536 variables and labels"),
+                (kernel("T: .branchtargets L<100000>; brx.idx %r, T;"), "more than 65536 variables and labels"),
                 (".entry k(.param .b8 p[65537]) {}", "more than 65536 bytes")):
             self.write("k.ptx", PTX_HEADER + source)
             with self.subTest(source[:60]):
