@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "formats/module/work_budget.h"
+
 namespace d4r::ptx {
 namespace {
 
@@ -59,8 +61,13 @@ std::vector<BlockIndex> dominators_from(const ControlFlow& flow, BlockIndex root
     }
     std::vector<BlockIndex> parent(flow.blocks.size(), no_index);
     parent[root] = root;
+    // The last block whose search passed here. The next search for it can stop, so many ways to one exit cost little.
+    std::vector<BlockIndex> passed_for;
+    WorkBudget steps(flow.blocks.size(), 1 << 28, "a function's branches are too tangled to analyse");
     for (bool changed = true; changed;) {
         changed = false;
+        passed_for.assign(flow.blocks.size(), no_index);
+        steps.spend(flow.blocks.size());
         for (const BlockIndex block : std::span(order).subspan(1)) {
             BlockIndex meeting = no_index;
             for (BlockIndex other : flow.blocks[block].*inward) {
@@ -68,9 +75,12 @@ std::vector<BlockIndex> dominators_from(const ControlFlow& flow, BlockIndex root
                     continue;
                 }
                 meeting = meeting == no_index ? other : meeting;
-                while (meeting != other) {
+                steps.spend(1);
+                while (meeting != other && passed_for[other] != block) {
                     BlockIndex& deeper = rank[meeting] > rank[other] ? meeting : other;
+                    passed_for[deeper] = block;
                     deeper = parent[deeper];
+                    steps.spend(1);
                 }
             }
             changed = changed || parent[block] != meeting;

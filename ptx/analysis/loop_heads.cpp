@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <set>
 
+#include "formats/module/work_budget.h"
+
 namespace d4r::ptx {
 namespace {
 
@@ -12,7 +14,7 @@ public:
     HeadFinder(const Function& function, const ControlFlow& flow, const Propagation& facts, const KeptCode& kept)
         : function_(function), flow_(flow), facts_(facts), kept_(kept), dominators_(immediate_dominators(flow)) {}
 
-    std::vector<bool> run() const {
+    std::vector<bool> run() {
         const std::vector<BlockIndex> order = reverse_postorder(flow_);
         std::vector<std::size_t> position(flow_.blocks.size());
         for (std::size_t index = 0; index < order.size(); ++index) {
@@ -33,18 +35,20 @@ public:
     }
 
 private:
-    bool dominates(BlockIndex header, BlockIndex block) const {
+    bool dominates(BlockIndex header, BlockIndex block) {
         while (block != header && block != no_index) {
+            steps_.spend(1);
             block = dominators_[block];
         }
         return block == header;
     }
 
-    std::set<BlockIndex> loop_of(BlockIndex header, std::vector<BlockIndex> waiting) const {
+    std::set<BlockIndex> loop_of(BlockIndex header, std::vector<BlockIndex> waiting) {
         std::set<BlockIndex> loop{header};
         while (!waiting.empty()) {
             const BlockIndex block = waiting.back();
             waiting.pop_back();
+            steps_.spend(16);  // about what a search of the set takes
             if (facts_.is_reachable(block) && loop.insert(block).second) {
                 waiting.insert(waiting.end(), flow_.blocks[block].predecessors.begin(),
                                flow_.blocks[block].predecessors.end());
@@ -63,7 +67,7 @@ private:
     }
 
     // Empty if the head is not copied.
-    std::vector<BlockIndex> copied_head(BlockIndex header, const std::vector<BlockIndex>& latches) const {
+    std::vector<BlockIndex> copied_head(BlockIndex header, const std::vector<BlockIndex>& latches) {
         const std::uint32_t region = kept_.regions[flow_.blocks[header].begin];
         const std::set<BlockIndex> loop = loop_of(header, latches);
         std::vector<BlockIndex> head{header};
@@ -88,6 +92,8 @@ private:
     const Propagation& facts_;
     const KeptCode& kept_;
     std::vector<BlockIndex> dominators_;
+    // A block is visited once for each loop around it.
+    WorkBudget steps_{flow_.blocks.size(), 1 << 28, "a function's loops are nested too deeply to analyse"};
 };
 
 }  // namespace

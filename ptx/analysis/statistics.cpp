@@ -13,12 +13,14 @@ namespace {
 // The live registers at one point, with their totals kept up to date.
 class Pressure {
 public:
-    Pressure(const Function& function, KernelStatistics& statistics) : function_(function), statistics_(statistics) {}
+    Pressure(const Function& function, KernelStatistics& statistics)
+        : function_(function), statistics_(statistics), live_(function.registers.size()) {}
 
     void set_live(RegisterIndex index, bool is_live) {
-        if (is_live ? !live_.insert(index).second : live_.erase(index) == 0) {
+        if (live_[index] == is_live) {
             return;
         }
+        live_[index] = is_live;
         const Type type = function_.registers[index].type;
         const std::int64_t change = is_live ? 1 : -1;
         by_type_[type] += change;
@@ -40,7 +42,7 @@ public:
 private:
     const Function& function_;
     KernelStatistics& statistics_;
-    std::set<RegisterIndex> live_;
+    std::vector<bool> live_;
     std::map<Type, std::uint64_t> by_type_;
     std::uint64_t words_ = 0;
 };

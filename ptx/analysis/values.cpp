@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "formats/error.h"
 #include "ptx/analysis/liveness.h"
 
 namespace d4r::ptx {
@@ -66,6 +67,10 @@ private:
     ValueIndex merge_at(BlockIndex block, ValueIndex value) {
         if (value >= first_merge_ && values_[value].instruction == flow_.blocks[block].begin) {
             return value;
+        }
+        // Each loop merges every register that is live across it, and a merge is far larger than an entry of liveness.
+        if (constexpr std::size_t most_merges = 1 << 22; values_.size() - first_merge_ == most_merges) {
+            fail("line {}: {} keeps too many registers live across too many loops", function_.line, function_.name);
         }
         values_.push_back({Value::Kind::merge, values_[value].reg, flow_.blocks[block].begin, no_index, {value}});
         return static_cast<ValueIndex>(values_.size() - 1);

@@ -77,6 +77,7 @@ private:
             parse_statement();
         } catch (const SyntaxError& error) {
             add_problem(error.line(), error.message());
+            context_.shared.rereading.spend(lexer_.offset() - start.offset());
             lexer_ = start;
             skip_statement();
             function_.instructions.resize(first_new);

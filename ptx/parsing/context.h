@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formats/module/ptx_declaration.h"
+#include "formats/module/work_budget.h"
 #include "ptx/parsing/scopes.h"
 #include "ptx/storage.h"
 
@@ -22,6 +23,8 @@ struct ModuleContext {
     std::unordered_map<std::string_view, FormLookup> forms;  // by mnemonic
     std::vector<Operand*> function_operands;                 // a later .alias may redirect them
     std::uint64_t names_in_ranges = 0;
+    // A bad statement is skipped from its start, and each may have read to the module's end for a closing bracket.
+    WorkBudget rereading{module.source.size(), 1 << 20, "too many of its statements leave a bracket open"};
 };
 
 struct FunctionContext {

@@ -3,6 +3,8 @@
 
 #include <charconv>
 
+#include "formats/module/ptx_lexer.h"
+
 namespace d4r::ptx {
 
 void Scopes::open() {
@@ -19,7 +21,12 @@ void Scopes::close() {
 
 void Scopes::declare(std::string_view name, const Symbol& symbol) {
     std::uint32_t& visible = (symbol.range ? ranges_ : names_).try_emplace(name, no_index).first->second;
-    entries_.push_back({symbol, ++serials_, visible, &visible});
+    const std::uint32_t hidden_count = visible == no_index ? 0 : entries_[visible].hidden_count + 1;
+    // Each use of a number beyond a range looks through the ranges that it hides.
+    if (constexpr std::uint32_t most_hidden = 1000; symbol.range && hidden_count > most_hidden) {
+        fail("a range named {} hides more than {} others", excerpt(name), most_hidden);
+    }
+    entries_.push_back({symbol, ++serials_, visible, &visible, hidden_count});
     visible = static_cast<std::uint32_t>(entries_.size() - 1);
     has_range_ending_in_digit_ |= symbol.range && name.back() >= '0' && name.back() <= '9';
 }

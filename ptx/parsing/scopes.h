@@ -37,6 +37,7 @@ private:
         std::uint32_t serial = 0;
         std::uint32_t hidden = no_index;   // the entry of the same name that this one hides
         std::uint32_t* visible = nullptr;  // the slot of names_ or ranges_ that leads here
+        std::uint32_t hidden_count = 0;    // that one, and all that it hides
     };
 
     std::vector<Entry> entries_;

@@ -167,25 +167,32 @@ void Linker::find_uses() {
 
 Reach Linker::reach(std::uint32_t kernel) const {
     Reach reach;
-    std::unordered_map<std::uint32_t, bool> is_open = {{kernel, true}};
+    // Indirect calls all lead through this, so that their possible callees are gone through once.
+    const auto any_function = static_cast<std::uint32_t>(functions_.size());
+    const Uses uses_of_any{.callees = address_taken_};
+    std::vector<bool> is_met(any_function + 1);
+    std::vector<bool> is_open(any_function + 1);
+    is_met[kernel] = is_open[kernel] = true;
     std::vector<std::pair<std::uint32_t, std::size_t>> path = {{kernel, 0}};
     while (!path.empty()) {
         const std::uint32_t caller = path.back().first;
         const std::size_t position = path.back().second++;
-        const Uses& uses = uses_[caller];
+        const Uses& uses = caller == any_function ? uses_of_any : uses_[caller];
         const std::size_t direct = uses.callees.size();
-        if (position == direct + (uses.calls_indirectly ? address_taken_.size() : 0)) {
-            reach.functions.push_back(caller);
+        if (position == direct + (uses.calls_indirectly ? 1 : 0)) {
+            if (caller != any_function) {
+                reach.functions.push_back(caller);
+            }
             is_open[caller] = false;
             path.pop_back();
             continue;
         }
-        const std::uint32_t callee = position < direct ? uses.callees[position] : address_taken_[position - direct];
-        const auto [found, is_new] = is_open.try_emplace(callee, true);
-        if (is_new) {
+        const std::uint32_t callee = position < direct ? uses.callees[position] : any_function;
+        if (!is_met[callee]) {
+            is_met[callee] = is_open[callee] = true;
             path.emplace_back(callee, 0);
         } else {
-            reach.may_recurse |= found->second;
+            reach.may_recurse |= is_open[callee];
         }
     }
     lay_out_shared(reach);

@@ -40,6 +40,7 @@ public:
 
 private:
     static constexpr std::size_t most_instructions = 2'000'000;
+    static constexpr std::size_t most_parts = 10'000'000;
     static constexpr std::size_t deepest_call = 200;
 
     struct Frame {
@@ -59,7 +60,18 @@ private:
         return place->second;
     }
 
+    // A function of few instructions, or none, may still have many of these, and each call copies them.
+    void count_parts(std::size_t count) {
+        if (parts_ += count; parts_ > most_parts) {
+            fail(
+                "the kernel is too large for vulkan once its calls are written out: it has more than {} operands, "
+                "registers and labels",
+                most_parts);
+        }
+    }
+
     Frame open_frame(const ptx::Function& function) {
+        count_parts(function.registers.size() + function.labels.size());
         Frame frame{function, static_cast<std::uint32_t>(result_.registers.size()),
                     static_cast<std::uint32_t>(result_.labels.size())};
         result_.registers.insert(result_.registers.end(), function.registers.begin(), function.registers.end());
@@ -68,6 +80,7 @@ private:
     }
 
     std::span<Operand> moved(const Frame& frame, std::span<const Operand> operands) {
+        count_parts(operands.size());
         const std::span<Operand> copies = storage_->keep(operands);
         for (Operand& operand : copies) {
             if (operand.is_register()) {
@@ -98,6 +111,7 @@ private:
     }
 
     std::uint32_t add_label(std::string_view name, std::uint32_t line) {
+        count_parts(1);
         result_.labels.push_back({name, 0, line});
         return result_.labels.size() - 1;
     }
@@ -216,6 +230,7 @@ private:
     ptx::Function result_;
     std::vector<Operand*> label_operands_;
     std::vector<const ptx::Function*> callers_;
+    std::size_t parts_ = 0;
 };
 
 }  // namespace

@@ -173,6 +173,7 @@ public:
 
 private:
     static constexpr unsigned deepest_nesting = 800;
+    static constexpr std::size_t most_nodes_in_loops = 1 << 20;
 
     struct Line {
         unsigned depth = 0;
@@ -236,6 +237,10 @@ private:
     }
 
     NodeSet write_loop(const Part& part) {
+        // Each loop gets a graph of all that is in it, and keeps that while its inner loops are written.
+        if (nodes_in_loops_ += part.members.size(); nodes_in_loops_ > most_nodes_in_loops) {
+            fail("its loops are too large and nested too deeply for vulkan");
+        }
         open(text("while ({}{}) {{", test_for(part.entries), hides_loop_tests_ ? " + hidden_zero" : ""));
         NodeSet pending = write_region(part.members, part.entries);
         close("}");
@@ -313,6 +318,7 @@ private:
     bool hides_loop_tests_;
     std::vector<Line> lines_;
     NodeSet tested_;
+    std::size_t nodes_in_loops_ = 0;
 };
 
 }  // namespace
