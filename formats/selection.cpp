@@ -10,6 +10,7 @@
 
 #include "formats/error.h"
 #include "formats/names.h"
+#include "formats/pattern_cost.h"
 
 namespace d4r {
 namespace {
@@ -55,67 +56,6 @@ std::string expand_short_classes(std::string_view expression) {
     return expanded;
 }
 
-// The place of the ] that ends a list of characters, which may itself start with one.
-std::size_t end_of_brackets(std::string_view expression, std::size_t place) {
-    place += expression.substr(place + 1, 1) == "^" ? 2 : 1;
-    for (const std::size_t first = place; place < expression.size(); ++place) {
-        const std::string_view pair = expression.substr(place, 2);
-        if (pair == "[:" || pair == "[." || pair == "[=") {
-            place = std::min(expression.find(std::string{pair[1], ']'}, place + 2), expression.size()) + 1;
-        } else if (pair[0] == ']' && place != first) {
-            break;
-        }
-    }
-    return place;
-}
-
-// regcomp writes out each repetition, recurses into each group, and takes time in the square of what may be left out.
-// Empty for an expression that it handles in a moment.
-std::string_view excess_of(std::string_view expression) {
-    constexpr std::size_t deepest = 64;
-    constexpr std::uint64_t most_choices = 2000;
-    constexpr std::uint64_t most_parts = 1 << 20;
-    struct Size {
-        std::uint64_t parts = 0;
-        std::uint64_t choices = 0;
-    };
-    Size total;
-    Size before_last;  // the total before the item that a repetition would repeat
-    std::vector<Size> before_groups;
-    for (std::size_t place = 0; place < expression.size(); ++place) {
-        const char character = expression[place];
-        if (std::string_view("*+?{").find(character) != std::string_view::npos) {
-            std::uint64_t copies = character == '+' ? 2 : 1;
-            for (std::uint64_t number = 0;
-                 character == '{' && ++place < expression.size() && expression[place] != '}';) {
-                number = expression[place] == ',' ? 0 : (number * 10 + (expression[place] & 15)) % most_parts;
-                copies = std::max(copies, number + 1);
-            }
-            total.parts += (total.parts - before_last.parts) * (copies - 1);
-            total.choices += (total.choices - before_last.choices) * (copies - 1) + copies;
-        } else if (character == ')' && !before_groups.empty()) {
-            before_last = before_groups.back();
-            before_groups.pop_back();
-        } else {
-            before_last = total;
-            ++total.parts;
-            total.choices += character == '|' || character == '(' ? 1 : 0;
-            if (character == '(') {
-                before_groups.push_back(before_last);
-            } else if (character == '[') {
-                place = end_of_brackets(expression, place);
-            } else if (character == '\\' && ++place < expression.size() && expression[place] > '0' &&
-                       expression[place] <= '9') {
-                return "has a back reference, which POSIX extended regular expressions do not";
-            }
-        }
-        if (before_groups.size() > deepest || total.choices > most_choices || total.parts > most_parts) {
-            return "is over the limits of a pattern: 64 groups deep, and 2,000 groups, alternatives and repeats";
-        }
-    }
-    return {};
-}
-
 }  // namespace
 
 NumberRanges::NumberRanges() : ranges_(1) {}
@@ -150,7 +90,7 @@ bool NumberRanges::contains(std::uint64_t number) const {
 struct KernelPattern::Compiled {
     Compiled(std::string_view expression, std::string_view option, Extent wanted) : extent(wanted) {
         const std::string expanded = expand_short_classes(expression);
-        if (const std::string_view excess = excess_of(expanded); !excess.empty()) {
+        if (const std::string_view excess = cost_of_pattern(expanded).excess; !excess.empty()) {
             fail("{} '{}' {}", option, expression.substr(0, 200), excess);
         }
         const int status = regcomp(&regex, expanded.c_str(), REG_EXTENDED);

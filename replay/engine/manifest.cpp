@@ -6,6 +6,7 @@
 
 #include "formats/text_files.h"
 #include "formats/words.h"
+#include "replay/engine/growth.h"
 #include "replay/engine/manifest_dispatch.h"
 #include "replay/engine/manifest_keys.h"
 
@@ -142,7 +143,7 @@ Entry read_entry_keys(const Node& node) {
     return entry;
 }
 
-void read_dispatches(Entry& entry, Manifest& manifest) {
+void read_dispatches(Entry& entry, Manifest& manifest, Growth& growth) {
     Node own = entry.source;
     std::erase_if(own.children, [](const Node& member) {
         return !has_key(manifest_keys().at("dispatch"), member.key) || member.key == "when";
@@ -153,6 +154,7 @@ void read_dispatches(Entry& entry, Manifest& manifest) {
             entry.dispatches.push_back(read_dispatch(own, entry, manifest));
         }
         for (const Node& item : list != nullptr ? list->items() : std::vector<Node>{}) {
+            growth.count_copy(own, item);
             Node inherited = own;
             if (item.find("file") != nullptr) {
                 for (const char* const of_other_code : {"entry", "splice", "build"}) {
@@ -187,7 +189,7 @@ void read_dispatches(Entry& entry, Manifest& manifest) {
 }
 
 // `depth` stops presets that use each other, and `uses` a chain in which each uses the last one twice.
-Node with_presets(Node base, const Node& node, const Node& presets, int depth, unsigned& uses) {
+Node with_presets(Node base, const Node& node, const Node& presets, Growth& growth, int depth, unsigned& uses) {
     if (const Node* use = node.find("use")) {
         Keys names;
         for (const Node& preset : presets.members()) {
@@ -200,7 +202,9 @@ Node with_presets(Node base, const Node& node, const Node& presets, int depth, u
             if (constexpr unsigned most_uses = 256; ++uses > most_uses) {
                 name.reject(text("one entry uses presets more than {} times", most_uses));
             }
-            base = with_presets(std::move(base), presets.children[name.choice(names)], presets, depth + 1, uses);
+            const Node& preset = presets.children[name.choice(names)];
+            growth.count_copy(preset, name);
+            base = with_presets(std::move(base), preset, presets, growth, depth + 1, uses);
         }
     }
     base = overlaid(std::move(base), node);
@@ -208,9 +212,9 @@ Node with_presets(Node base, const Node& node, const Node& presets, int depth, u
     return base;
 }
 
-Node with_presets(Node base, const Node& node, const Node& presets) {
+Node with_presets(Node base, const Node& node, const Node& presets, Growth& growth) {
     unsigned uses = 0;
-    return with_presets(std::move(base), node, presets, 0, uses);
+    return with_presets(std::move(base), node, presets, growth, 0, uses);
 }
 
 }  // namespace
@@ -235,15 +239,19 @@ Manifest manifest_from(const Node& root, const std::filesystem::path& path, int 
     }
     const Node empty = Node::object();
     const Node& presets = checked(root, "manifest").find("presets") != nullptr ? root.at("presets") : empty;
+    Growth growth;
+    growth.count_patterns(root);
     for (const Node& preset : presets.members()) {
-        read_entry_keys(with_presets(empty, preset, presets));
+        read_entry_keys(with_presets(empty, preset, presets, growth));
     }
-    const Node defaults = root.find("defaults") != nullptr ? with_presets(empty, root.at("defaults"), presets) : empty;
+    const Node defaults =
+        root.find("defaults") != nullptr ? with_presets(empty, root.at("defaults"), presets, growth) : empty;
     read_entry_keys(defaults);
 
     Manifest manifest{path};
     for (const Node& item : root.at("kernels").items()) {
-        Entry entry = read_entry_keys(with_presets(defaults, item, presets));
+        growth.count_copy(defaults, item);
+        Entry entry = read_entry_keys(with_presets(defaults, item, presets, growth));
         std::string patterns;
         const Node* run = entry.source.find("run");
         for (const Node& pattern : run != nullptr ? run->items() : std::vector{entry.source.at("match")}) {
@@ -252,7 +260,7 @@ Manifest manifest_from(const Node& root, const std::filesystem::path& path, int 
         entry.name = item.path.empty() ? patterns : text("{} ({})", item.path, patterns);
         entry.manifest = path;
         if (!entry.fallback) {
-            read_dispatches(entry, manifest);
+            read_dispatches(entry, manifest, growth);
         }
         manifest.entries.push_back(std::move(entry));
     }

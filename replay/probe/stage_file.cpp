@@ -6,6 +6,7 @@
 #include "formats/selection.h"
 #include "formats/text_files.h"
 #include "replay/engine/document.h"
+#include "replay/engine/growth.h"
 #include "replay/probe/registers.h"
 
 namespace d4r::replay::probe {
@@ -104,7 +105,12 @@ StageSet stage_set_from(const Node& root, const std::filesystem::path& path) {
     StageSet set;
     const Node* kernel = root.find("kernel");
     std::set<std::pair<std::string, std::string>> names;
+    engine::Growth growth;
+    growth.count_patterns(root);
     for (const Node& item : root.at("stages").items()) {
+        if (kernel != nullptr) {
+            growth.count_copy(*kernel, item);
+        }
         const StageSpec& stage =
             set.stages.emplace_back(read_stage(item, kernel != nullptr ? kernel_pattern_at(*kernel) : ""));
         if (!names.emplace(stage.kernel, stage.name).second) {
