@@ -241,10 +241,10 @@ private:
     }
 
     void check_states(const Launch& launch, Content ResourceUse::*state, Absent absent) {
+        const std::string kernel = short_name(launch.kernel, 60);
         for (const ResourceUse& use : launch.resources) {
-            attempt(
-                text("launch {} ({}): resource {}: ", launch.index, short_name(launch.kernel, 60), raw(use.resource)),
-                [&] { check_content(use.*state, absent); });
+            attempt(text("launch {} ({}): resource {}: ", launch.index, kernel, raw(use.resource)),
+                    [&] { check_content(use.*state, absent); });
         }
     }
 

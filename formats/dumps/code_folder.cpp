@@ -86,16 +86,18 @@ void CodeFolder::add_file(const std::filesystem::path& file, std::uint32_t compu
         if (source && !sizes.empty()) {
             uses = variable_uses(*source, sizes);
         }
-        for (const auto& [name, parameters] : outline.kernels) {
-            FoundKernel found{.file = file, .parameters = parameters, .checksum = checksum};
-            for (const std::string& owner : {name, std::string()}) {
-                for (const std::string& variable : uses.by_kernel[owner]) {
-                    constexpr std::uint64_t smallest_table = 64;
-                    const bool is_table = uses.initialised.contains(variable) && sizes.at(variable) >= smallest_table;
-                    (is_table ? found.tables : found.variables).insert(variable);
-                }
+        const auto named_by = [&](const std::string& owner, FoundKernel found) {
+            for (const std::string& variable : uses.by_kernel[owner]) {
+                constexpr std::uint64_t smallest_table = 64;
+                const bool is_table = uses.initialised.contains(variable) && sizes.at(variable) >= smallest_table;
+                (is_table ? found.tables : found.variables).insert(variable);
             }
-            kernels_[name].push_back(std::move(found));
+            return found;
+        };
+        const auto common = std::make_shared<const FoundKernel>(named_by("", {}));
+        for (const auto& [name, parameters] : outline.kernels) {
+            kernels_[name].push_back(
+                {named_by(name, {.file = file, .parameters = parameters, .checksum = checksum}), common});
         }
     } catch (const Error& error) {
         problems_.push_back(text("{}: {}", file.string(), error.what()));
@@ -103,8 +105,15 @@ void CodeFolder::add_file(const std::filesystem::path& file, std::uint32_t compu
 }
 
 std::vector<FoundKernel> CodeFolder::find(const std::string& kernel) const {
-    const auto found = kernels_.find(kernel);
-    return found == kernels_.end() ? std::vector<FoundKernel>() : found->second;
+    std::vector<FoundKernel> found;
+    if (const auto definitions = kernels_.find(kernel); definitions != kernels_.end()) {
+        for (const auto& [own, common] : definitions->second) {
+            FoundKernel& whole = found.emplace_back(own);
+            whole.variables.insert(common->variables.begin(), common->variables.end());
+            whole.tables.insert(common->tables.begin(), common->tables.end());
+        }
+    }
+    return found;
 }
 
 }  // namespace d4r::dumps

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <set>
 
 #include "formats/launch.h"
@@ -33,7 +34,13 @@ public:
 private:
     void add_file(const std::filesystem::path& file, std::uint32_t compute_capability);
 
-    std::map<std::string, std::vector<FoundKernel>> kernels_;
+    struct Definition {
+        FoundKernel kernel;
+        // What the module's functions name. All of its kernels share this, and only one that is asked for gets a copy.
+        std::shared_ptr<const FoundKernel> common;
+    };
+
+    std::map<std::string, std::vector<Definition>> kernels_;
     std::set<std::uint64_t> checksums_;
     std::vector<std::string> problems_;
 };
