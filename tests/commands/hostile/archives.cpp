@@ -83,6 +83,11 @@ void write_archives() {
     write_names("code.d4r", true);
     write_changed("plain.d4r", [](ArchiveWriter& /*writer*/, Launch& /*launch*/) {});
     write_changed("symbol.d4r", [](ArchiveWriter& /*writer*/, Launch& launch) { launch.kernel = doubling_symbol(); });
+    write_changed("symbol_uses.d4r", [](ArchiveWriter& /*writer*/, Launch& launch) {
+        launch.kernel = doubling_symbol();
+        launch.flaws.push_back({FlawKind::incomplete, "it says so"});
+        launch.resources.resize(10000, launch.resources[0]);
+    });
     write_changed("terabyte.d4r", reach_a_terabyte);
     write_changed("terabytes.d4r", [](ArchiveWriter& writer, Launch& launch) {
         launch.flaws.push_back({FlawKind::incomplete, "it says so"});

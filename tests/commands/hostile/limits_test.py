@@ -67,6 +67,7 @@ class Limits(ConfinedTest):
     def test_a_symbol_that_doubles_at_each_step_is_shown_as_it_is(self):
         self.make_archives()
         self.assertIn("_Z1f1a1b", self.run_command("d4r-archive info symbol.d4r", 0))
+        self.run_command("d4r-archive verify symbol_uses.d4r")
 
     def test_ptx(self):
         def kernel(body):
@@ -89,6 +90,38 @@ class Limits(ConfinedTest):
             self.write("k.ptx", PTX_HEADER + source)
             with self.subTest(source[:60]):
                 self.assertIn(reason, self.run_command("d4r-ptx translate k.ptx --block 32 -o out", 2))
+
+    def test_ptx_whose_sizes_multiply(self):
+        def kernel(body):
+            return (".entry k(.param .u64 d) { .reg .b32 r<9999>; .reg .pred p; .reg .f32 f; .reg .b64 a;"
+                    f"ld.param.u64 a, [d]; ld.f32 f, [a]; setp.eq.f32 p, f, f; mul.f32 f, f, f; {body} }}")
+
+        def loops(depth, body=""):
+            return kernel("".join(f"L{level}: st.u32 [a], 1;" for level in range(depth)) + body +
+                          "".join(f"@p bra L{level};" for level in reversed(range(depth))))
+        doubling = "".join(f".func f{step + 1}() {{ call f{step}; call f{step}; }}" for step in range(60))
+        labels = "".join(f"L{number}:" for number in range(50000))
+        table = ".reg .b32 i; T: .branchtargets " + "L," * 100000 + "L; brx.idx i, T; L: ret;"
+        stores = "".join(f"st.u32 [a], r{number};" for number in range(4000))
+        for source, reason in (
+                (kernel(".reg.attribute(;" * 60000), "leave a bracket open"),
+                (kernel(".reg .b32 " + "r<1>," * 100000 + "x;"), "hides more than 1000 others"),
+                (".func f0() {}" + doubling + kernel("call f60;"), "operands, registers and labels"),
+                (f".func g() {{ {labels} ret; }}" + kernel("call g;" * 50000), "operands, registers and labels"),
+                (f".func g() {{ {table} }}" + kernel("call g;" * 5000), "operands, registers and labels"),
+                (kernel("".join(f"L{each}: @p bra L{each};" for each in range(4000)) + stores), "too many loops"),
+                (loops(20000), "to analyse"),
+                (loops(200, "{ @p bra E; E: st.u32 [a], 1; }" * 10000), "loops are too large")):
+            self.write("k.ptx", PTX_HEADER + source)
+            with self.subTest(source[-60:]):
+                self.assertIn(reason, self.run_command("d4r-ptx translate k.ptx --block 32 -o out", 2))
+
+    def test_many_kernels_that_reach_many_indirect_calls(self):
+        functions = "".join(f".func g{each}() {{ .reg .b64 a; mov.u64 a, g{each}; P: .callprototype _(); call a, P; }}"
+                            for each in range(6000))
+        kernels = "".join(f".entry k{each}() {{ call g0; }}" for each in range(5000))
+        self.write("k.ptx", PTX_HEADER + functions + kernels)
+        self.assertIn("cpu: yes", self.run_command("d4r-ptx stats k.ptx --kernel k1", 0))
 
     def test_fatbins(self):
         for contents, reason in ((fatbin(zstd_zeros(1), 0x8000, (1 << 30) + 1), "the limit is"),
@@ -152,14 +185,38 @@ class Limits(ConfinedTest):
                                     ({}, {"match": "((a{255}){255}){255}"}, "limits of a pattern"),
                                     ({}, {"match": "(" * 30 + "a" + ")+" * 30}, "limits of a pattern"),
                                     ({}, {"match": "(" * 100000}, "limits of a pattern"),
+                                    ({}, {"match": "((a*)*|b*){100}"}, "two ways to match nothing"),
+                                    ({}, {"match": r"\b" * 100}, "two ways to match nothing"),
                                     ({}, {"match": r"(|)(\1\1)*"}, "back reference")):
             self.write("engine.json", json.dumps({**outer, "kernels": [{"match": "store", "file": "k.ptx", **keys}]}))
             self.refused("d4r-replay plain.d4r --backend cpu --engine engine.json", reason)
+
+    def test_documents_whose_sizes_multiply(self):
+        self.make_archives()
+        entry = {"match": "store", "file": self.write("k.ptx", STORING_KERNEL)}
+        large = {**entry, "description": "x" * 500000}
+        presets = {"a": {"outputs": ["pointer(0)"] * 30000}, "b": {"use": ["a"] * 250}}
+        stages = [{"name": f"s{number}", "at": "1"} for number in range(30000)]
+        for option, document in (("--engine", {"defaults": large, "kernels": [{}] * 100000}),
+                                 ("--engine", {"kernels": [{**large, "dispatches": [{}] * 100000}]}),
+                                 ("--engine", {"presets": presets, "kernels": [entry]}),
+                                 ("--engine", {"kernels": [{**entry, "match": f"({'a' * 1000}){{600}}"}] * 200}),
+                                 ("--engine", {"kernels": [{**entry, "match": "a{0,1900}"}] * 20000}),
+                                 ("--stages", {"kernel": "a" * 200000, "stages": stages})):
+            self.write("a.json", json.dumps(document))
+            self.refused(f"d4r-replay plain.d4r --backend cpu {option} a.json", "stands for more than 256 MiB")
 
     def test_a_pattern_may_list_hundreds_of_kernels(self):
         self.make_archives()
         pattern = "|".join(f"layer_{number}[]{{]{{1,2}}" for number in range(300)) + "|sto[[:alpha:]]+"
         self.assertIn("store", self.run_command(["d4r-archive", "info", "plain.d4r", "--kernel", pattern], 0))
+
+    def test_everyday_patterns_may_have_parts_that_match_nothing(self):
+        self.make_archives()
+        words = "|".join(rf"\blayer_{number}\b" for number in range(300))
+        optional = "|".join(f"^layer_{number}(_.*)?$" for number in range(300))
+        for pattern in (words + "|store", optional + "|store", "^(.*)?st(o|)(r*)*.*?e.*?$"):
+            self.assertIn("store", self.run_command(["d4r-archive", "info", "plain.d4r", "--kernel", pattern], 0))
 
     def test_pictures(self):
         array = b"{'descr': '<f4', 'fortran_order': False, 'shape': (30000, 30000)}"
@@ -176,6 +233,13 @@ class Limits(ConfinedTest):
         self.write("dump/replay-1-k/alloc-0.bin", "short")
         self.write(f"dump/launch-1-k-arg0-surface-{(1 << 32) - 1}x{(1 << 32) - 1}x4-fmt32.bin", "short")
         self.assertIn("1 marked as flawed", self.run_command("d4r-archive import dump -o run.d4r"))
+
+    def test_dumps_whose_many_kernels_share_many_variables(self):
+        names = ",".join(f"v{number}" for number in range(30000))
+        kernels = "".join(f".entry k{number}() {{}}" for number in range(30000))
+        self.write("code/k.ptx", f"{PTX_HEADER} .global .b8 {names}; .func g() {{ {names} }} {kernels}")
+        self.write("dump/replay-1-k1/manifest.txt", "kernel k1\nlaunch 1 1 1 1 1 1 0\nargs 0\n")
+        self.assertIn("the module's variables", self.run_command("d4r-archive import dump --ptx code -o run.d4r"))
 
     def test_files_that_are_read_whole(self):
         with open(self.folder / "large.dll", "wb") as file:
