@@ -46,6 +46,8 @@ public:
         return doubles;
     }
 
+    bool has_empty_branch() const { return group_.earlier_branch; }
+
     void open() {
         outer_.push_back(group_);
         group_ = {.has_item = group_.has_item && group_.last};
@@ -89,6 +91,7 @@ PatternCost cost_of_pattern(std::string_view expression) {
     Size before_last;  // the total before the item that a repetition would repeat
     std::vector<Size> before_groups;
     Emptiness emptiness;
+    std::uint64_t highest_doublings = 0;
     for (std::size_t place = 0; place < expression.size(); ++place) {
         const char character = expression[place];
         if (std::string_view("*+?{").find(character) != std::string_view::npos) {
@@ -121,6 +124,8 @@ PatternCost cost_of_pattern(std::string_view expression) {
                 emptiness.open();
             } else if (character == '|') {
                 total.doublings += emptiness.next_branch() ? 1 : 0;
+                // The alternatives of a plain list do not lead to each other, so their costs only add up.
+                total.doublings = before_groups.empty() && !emptiness.has_empty_branch() ? 0 : total.doublings;
             } else {
                 place = character == '[' ? end_of_brackets(expression, place) : place;
                 const bool is_anchor = character == '^' || character == '$' ||
@@ -131,15 +136,16 @@ PatternCost cost_of_pattern(std::string_view expression) {
         if (before_groups.size() > deepest || total.choices > most_choices || total.parts > most_parts) {
             return {"is over the limits of a pattern: 64 groups deep, and 2,000 groups, alternatives and repeats"};
         }
-        if (total.doublings > most_doublings ||
-            total.choices * total.choices > std::uint64_t{1} << (most_doublings - total.doublings)) {
+        highest_doublings = std::max(highest_doublings, total.doublings);
+        if (highest_doublings > most_doublings ||
+            total.choices * total.choices > std::uint64_t{1} << (most_doublings - highest_doublings)) {
             return {
                 "is over the limits of a pattern: too many of its parts have two ways to match nothing, as (a*)* has"};
         }
     }
     constexpr std::uint64_t bytes_of_part = 200;
     const std::uint64_t pairs = total.choices * total.choices;
-    const std::uint64_t searches = total.doublings == 0 ? 0 : (pairs << total.doublings) * total.choices / 128;
+    const std::uint64_t searches = highest_doublings == 0 ? 0 : (pairs << highest_doublings) * total.choices / 128;
     return {.growth = bytes_of_part * (total.parts - std::min(total.parts, expression.size()) + pairs / 8) + searches};
 }
 

@@ -45,6 +45,9 @@ std::string expand_short_classes(std::string_view expression) {
             const char* members = pair[1] == 'd' ? "0-9" : "[:alnum:]_";
             expanded += in_brackets ? members : text("[{}]", members);
             ++position;
+        } else if (!in_brackets && pair == "*?") {
+            expanded += '*';  // It matches the same names, and regcomp takes twice as long for each of the lazy form.
+            ++position;
         } else if (in_brackets ? pair == ":]" : pair[0] == '\\') {
             expanded += pair;
             ++position;

@@ -215,7 +215,10 @@ class Limits(ConfinedTest):
         self.make_archives()
         words = "|".join(rf"\blayer_{number}\b" for number in range(300))
         optional = "|".join(f"^layer_{number}(_.*)?$" for number in range(300))
-        for pattern in (words + "|store", optional + "|store", "^(.*)?st(o|)(r*)*.*?e.*?$"):
+        lazy = "|".join(f"layer_{number}.*?x.*?" for number in range(100))
+        twice_optional = "|".join(f"layer_{number}(.*)?" for number in range(100))
+        for pattern in (words + "|store", optional + "|store", f"^({lazy}|store)$", twice_optional + "|store",
+                        "^(.*)?st(o|)(r*)*.*?e.*?$"):
             self.assertIn("store", self.run_command(["d4r-archive", "info", "plain.d4r", "--kernel", pattern], 0))
 
     def test_pictures(self):
