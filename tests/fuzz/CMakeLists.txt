@@ -14,8 +14,9 @@ target_compile_options(d4r_fuzz_targets PRIVATE -O0 -fno-sanitize=fuzzer-no-link
 # them that call anything else.
 set(readers
     compare/ci/junit compare/ci/markdown compare/ci/stored_report compare/report compare/rules
-    replay/engine/describe replay/engine/document replay/engine/expression replay/engine/manifest replay/engine/manifest_dispatch
-    replay/engine/manifest_keys replay/engine/recipe_file replay/engine/rr_model replay/engine/sidecar
+    replay/engine/describe replay/engine/document replay/engine/expression replay/engine/growth
+    replay/engine/manifest replay/engine/manifest_dispatch replay/engine/manifest_keys replay/engine/recipe_file
+    replay/engine/rr_model replay/engine/sidecar
     replay/probe/log_buffer replay/probe/registers replay/probe/stage_file replay/probe/stage_spec
     replay/vulkan/constants replay/vulkan/flow replay/vulkan/shader replay/vulkan/spirv)
 list(TRANSFORM readers REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0.cpp")
