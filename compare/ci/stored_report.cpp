@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <limits>
 #include <set>
 
 #include "compare/ci/merge.h"
@@ -29,6 +30,16 @@ Verdict verdict_in(const Stored& json) {
 // Empty for a key that is absent or null.
 std::string words_at(const Stored& json, const char* key) {
     return json.contains(key) && json.at(key).is_string() ? json.at(key).get<std::string>() : "";
+}
+
+// The library would convert any number, whether or not it fits.
+template <typename Count = std::uint64_t>
+Count count_at(const Stored& json, const char* key) {
+    const Stored& value = json.at(key);
+    if (!value.is_number_unsigned() || value.get<std::uint64_t>() > std::numeric_limits<Count>::max()) {
+        fail("its \"{}\" is not a whole number from 0 to {}", key, std::numeric_limits<Count>::max());
+    }
+    return value.get<Count>();
 }
 
 // Gives all but the launches, which go to `take`.
@@ -65,8 +76,8 @@ std::vector<Stored> heads_in(const Stored& head) {
 }
 
 LaunchOutline launch_outline(const Stored& json) {
-    LaunchOutline launch{json.at("index").get<std::uint64_t>(), json.at("frame").get<std::uint64_t>(),
-                         words_at(json, "kernel"), verdict_in<LaunchVerdict>(json)};
+    LaunchOutline launch{count_at(json, "index"), count_at(json, "frame"), words_at(json, "kernel"),
+                         verdict_in<LaunchVerdict>(json)};
     launch.is_wrong = json.value("wrong", launch.verdict == LaunchVerdict::different);
     launch.seconds = json.at("seconds").is_number() ? json.at("seconds").get<double>() : 0;
     launch.notes = json.value("notes", std::vector<std::string>());
@@ -147,8 +158,8 @@ StoredShard read_shard(const std::string& path) {
         fail("it is a merged report; name the shards' own");
     }
     if (const Stored& first = shard.heads.front(); first.contains("shard")) {
-        shard.index = first.at("shard").at("index").get<std::uint32_t>();
-        shard.count = first.at("shard").at("count").get<std::uint32_t>();
+        shard.index = count_at<std::uint32_t>(first.at("shard"), "index");
+        shard.count = count_at<std::uint32_t>(first.at("shard"), "count");
     }
     if (shard.index == 0 || shard.index > shard.count) {
         fail("it claims to be shard {} of {}", shard.index, shard.count);
@@ -189,8 +200,7 @@ std::string disagreement(const StoredShard& one, const StoredShard& other) {
 void add_fallback(const Stored& fallback, Stored& fallbacks) {
     for (Stored& known : fallbacks) {
         if (known.at("kernel") == fallback.at("kernel") && known.at("reason") == fallback.at("reason")) {
-            known["launches"] =
-                known.at("launches").get<std::uint64_t>() + fallback.at("launches").get<std::uint64_t>();
+            known["launches"] = count_at(known, "launches") + count_at(fallback, "launches");
             return;
         }
     }
@@ -303,7 +313,9 @@ private:
         for (auto& [index, shard] : shards_) {
             const Stored& head = shard.heads[place];
             join_head(head, joint);
-            wanted = std::max(wanted, head.value("shard", Stored::object()).value("total_launches", std::uint64_t{0}));
+            if (head.contains("shard") && head.at("shard").contains("total_launches")) {
+                wanted = std::max(wanted, count_at(head.at("shard"), "total_launches"));
+            }
             for (StoredLaunch& launch : shard.launches) {
                 if (shard.heads.size() > 1 && launch.archive != words_at(head, "archive")) {
                     continue;

@@ -97,6 +97,10 @@ class Reports(CommandTest):
         for damaged in json.dumps(parts[0])[:-40], json.dumps({**parts[0], "launches": []}), "[]", "[" * 9999:
             (self.folder / "other.json").write_text(damaged)
             self.compare("--merge", "other.json", *files[1:], status=2)
+        for index in 1e29, 2**32 + 1, 1.5, -1:
+            damaged = {**parts[0], "shard": {**parts[0]["shard"], "index": index}}
+            (self.folder / "other.json").write_text(json.dumps(damaged))
+            self.assertIn("not a whole number", self.compare("--merge", "other.json", *files[1:], status=2)["reason"])
         self.replay("--kernel", "absent", "--shard", "1/2", status=2)
         for shard in "0/2", "3/2", "1", "1/0":
             self.run_command("d4r-replay", self.archive, "--shard", shard, status=2)
