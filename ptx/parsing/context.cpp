@@ -5,7 +5,7 @@ namespace d4r::ptx {
 namespace {
 
 constexpr std::size_t most_variables = std::size_t{1} << 20;
-constexpr std::uint64_t most_names_in_ranges = 1 << 16;
+constexpr std::uint64_t most_names_in_ranges = 1 << 13;
 constexpr std::size_t longest_name_of_range = 255;
 
 Space space_named(const Declaration& declaration) {

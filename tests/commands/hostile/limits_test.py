@@ -84,8 +84,8 @@ class Limits(ConfinedTest):
                 (".global .b64 g[1 << 38];" + kernel(""), "is larger than"),
                 (".global .b8 g<2000000000>;" + kernel(""), "variables"),
                 (".global .b8 " + "g" * 100000 + "<60000>;" + kernel(""), "more than 255 characters"),
-                (kernel(".local .b8 a<40000>; .local .b8 b<40000>;"), "more than 65536 variables and labels"),
-                (kernel("T: .branchtargets L<100000>; brx.idx %r, T;"), "more than 65536 variables and labels"),
+                (kernel(".local .b8 a<5000>; .local .b8 b<5000>;"), "more than 8192 variables and labels"),
+                (kernel("T: .branchtargets L<100000>; brx.idx %r, T;"), "more than 8192 variables and labels"),
                 (".entry k(.param .b8 p[65537]) {}", "more than 65536 bytes")):
             self.write("k.ptx", PTX_HEADER + source)
             with self.subTest(source[:60]):
