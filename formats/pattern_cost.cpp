@@ -3,6 +3,7 @@
 #include "formats/pattern_cost.h"
 
 #include <algorithm>
+#include <bitset>
 #include <string>
 #include <vector>
 
@@ -75,6 +76,39 @@ private:
     std::vector<Group> outer_;
 };
 
+// Back references are glibc's addition to POSIX. Where one, or its group, is repeated, regexec can recurse without end.
+class BackReferences {
+public:
+    struct Place {
+        std::uint64_t groups = 0;
+        std::uint64_t references = 0;
+    };
+
+    Place here() const { return here_; }
+
+    void open_group() { ++here_.groups; }
+
+    void refer_to(std::uint64_t group) {
+        ++here_.references;
+        is_repeated_ = is_repeated_ || repeated_groups_[group];
+    }
+
+    void repeat_from(Place start) {
+        is_repeated_ = is_repeated_ || here_.references > start.references;
+        const std::uint64_t last = std::min<std::uint64_t>(here_.groups, repeated_groups_.size() - 1);
+        for (std::uint64_t group = start.groups + 1; group <= last; ++group) {
+            repeated_groups_[group] = true;
+        }
+    }
+
+    bool are_too_costly() const { return is_repeated_ || here_.references > 4; }
+
+private:
+    Place here_;
+    std::bitset<10> repeated_groups_;
+    bool is_repeated_ = false;
+};
+
 }  // namespace
 
 PatternCost cost_of_pattern(std::string_view expression) {
@@ -86,11 +120,13 @@ PatternCost cost_of_pattern(std::string_view expression) {
         std::uint64_t parts = 0;
         std::uint64_t choices = 0;
         std::uint64_t doublings = 0;
+        BackReferences::Place place{};
     };
     Size total;
     Size before_last;  // the total before the item that a repetition would repeat
     std::vector<Size> before_groups;
     Emptiness emptiness;
+    BackReferences references;
     std::uint64_t highest_doublings = 0;
     for (std::size_t place = 0; place < expression.size(); ++place) {
         const char character = expression[place];
@@ -107,21 +143,27 @@ PatternCost cost_of_pattern(std::string_view expression) {
             total.choices += (total.choices - before_last.choices) * (copies - 1) + copies;
             total.doublings += (total.doublings - before_last.doublings) * (copies - 1);
             total.doublings += emptiness.repeat(allows_none) ? copies : 0;
+            if (character != '?') {
+                references.repeat_from(before_last.place);
+            }
         } else if (character == ')' && !before_groups.empty()) {
             total.doublings += emptiness.close() ? 1 : 0;
             before_last = before_groups.back();
             before_groups.pop_back();
         } else {
             before_last = total;
+            before_last.place = references.here();
             ++total.parts;
             total.choices += character == '|' || character == '(' ? 1 : 0;
             const char escaped = character == '\\' && ++place < expression.size() ? expression[place] : '\0';
-            if (escaped > '0' && escaped <= '9') {
-                return {"has a back reference, which POSIX extended regular expressions do not"};
+            const bool is_reference = escaped > '0' && escaped <= '9';
+            if (is_reference) {
+                references.refer_to(escaped & 15);
             }
             if (character == '(') {
                 before_groups.push_back(before_last);
                 emptiness.open();
+                references.open_group();
             } else if (character == '|') {
                 total.doublings += emptiness.next_branch() ? 1 : 0;
                 // The alternatives of a plain list do not lead to each other, so their costs only add up.
@@ -135,6 +177,9 @@ PatternCost cost_of_pattern(std::string_view expression) {
         }
         if (before_groups.size() > deepest || total.choices > most_choices || total.parts > most_parts) {
             return {"is over the limits of a pattern: 64 groups deep, and 2,000 groups, alternatives and repeats"};
+        }
+        if (references.are_too_costly()) {
+            return {"is over the limits of a pattern: 4 back references, with neither them nor their groups repeated"};
         }
         highest_doublings = std::max(highest_doublings, total.doublings);
         if (highest_doublings > most_doublings ||

@@ -187,7 +187,9 @@ class Limits(ConfinedTest):
                                     ({}, {"match": "(" * 100000}, "limits of a pattern"),
                                     ({}, {"match": "((a*)*|b*){100}"}, "two ways to match nothing"),
                                     ({}, {"match": r"\b" * 100}, "two ways to match nothing"),
-                                    ({}, {"match": r"(|)(\1\1)*"}, "back reference")):
+                                    ({}, {"match": r"(|)(\1\1)*"}, "back reference"),
+                                    ({}, {"match": r"(a*)*b\1"}, "back reference"),
+                                    ({}, {"match": r"(.*)\1\1\1\1\1"}, "back reference")):
             self.write("engine.json", json.dumps({**outer, "kernels": [{"match": "store", "file": "k.ptx", **keys}]}))
             self.refused("d4r-replay plain.d4r --backend cpu --engine engine.json", reason)
 
@@ -220,6 +222,13 @@ class Limits(ConfinedTest):
         for pattern in (words + "|store", optional + "|store", f"^({lazy}|store)$", twice_optional + "|store",
                         "^(.*)?st(o|)(r*)*.*?e.*?$"):
             self.assertIn("store", self.run_command(["d4r-archive", "info", "plain.d4r", "--kernel", pattern], 0))
+
+    def test_a_pattern_may_refer_back_to_a_group(self):
+        self.make_archives()
+        for pattern in (r"(x*)store\1", r"^(s)(t)[a-z]+(_\2)?$"):
+            self.run_command(["d4r-replay", "plain.d4r", "--backend", "cpu", "--kernel", pattern], 0)
+        said = self.run_command(["d4r-replay", "plain.d4r", "--backend", "cpu", "--kernel", r"(s)tore\1"], 2)
+        self.assertIn("matches none", said)
 
     def test_pictures(self):
         array = b"{'descr': '<f4', 'fortran_order': False, 'shape': (30000, 30000)}"
