@@ -1,11 +1,14 @@
 // A handler may take no lock, so the files are in a table of atomics, and whoever takes an entry out owns it.
 #include "formats/interruption.h"
 
+#include <dirent.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <array>
 #include <atomic>
 #include <csignal>
+#include <string_view>
 
 namespace d4r {
 namespace {
@@ -23,10 +26,31 @@ struct UnfinishedSlot {
 // A command writes a few files at a time, or one on each thread. Any beyond these are left behind.
 std::array<UnfinishedSlot, 256> unfinished_slots;
 
+// std::filesystem and readdir allocate, which a handler may not. Links are removed, and never followed.
+void remove_with_contents(int parent, const char* name) {
+    const int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (folder < 0) {
+        unlinkat(parent, name, 0);
+        return;
+    }
+    alignas(dirent64) std::array<char, 1024> entries{};
+    for (ssize_t size = 0; (size = getdents64(folder, entries.data(), entries.size())) > 0;) {
+        for (ssize_t place = 0; place < size;) {
+            const auto* entry = reinterpret_cast<const dirent64*>(entries.data() + place);
+            place += entry->d_reclen;
+            if (const std::string_view inner = entry->d_name; inner != "." && inner != "..") {
+                remove_with_contents(folder, entry->d_name);
+            }
+        }
+    }
+    close(folder);
+    unlinkat(parent, name, AT_REMOVEDIR);
+}
+
 void remove_files_and_end(int signal) {
     for (UnfinishedSlot& slot : unfinished_slots) {
         if (const UnfinishedFile* file = slot.file.exchange(nullptr); file != nullptr && file->process == getpid()) {
-            unlink(file->path.c_str());
+            remove_with_contents(AT_FDCWD, file->path.c_str());
         }
     }
     std::signal(signal, SIG_DFL);

@@ -1,4 +1,4 @@
-// Removes unfinished files when a signal ends the command, since no destructor runs then.
+// Removes unfinished files and scratch folders when a signal ends the command, since no destructor runs then.
 #pragma once
 
 #include <filesystem>
@@ -9,7 +9,7 @@ namespace d4r {
 // ignored; they still end the process.
 void clean_up_on_interruption();
 
-// Any thread may call these. `owner` stands for one file, from the first call to the second.
+// Any thread may call these. `owner` stands for one file or folder, from the first call to the second.
 void remove_on_interruption(const void* owner, const std::filesystem::path& file);
 void forget_on_interruption(const void* owner);
 

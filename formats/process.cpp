@@ -9,6 +9,7 @@
 #include <cstdlib>
 
 #include "formats/files.h"
+#include "formats/interruption.h"
 
 namespace d4r {
 
@@ -49,11 +50,13 @@ ScratchFolder::ScratchFolder() {
         fail("cannot create {}", pattern);
     }
     path_ = pattern;
+    remove_on_interruption(this, path_);
 }
 
 ScratchFolder::~ScratchFolder() {
     std::error_code ignored;
     std::filesystem::remove_all(path_, ignored);
+    forget_on_interruption(this);
 }
 
 }  // namespace d4r

@@ -17,7 +17,7 @@ struct ProcessResult {
 // not start gives status 126 or 127, as in a shell.
 ProcessResult run_process(const std::vector<std::string>& command, const std::vector<std::string>& environment = {});
 
-// An empty folder that is removed with this object.
+// An empty folder that is removed with this object, or when a signal ends the command.
 class ScratchFolder {
 public:
     ScratchFolder();

@@ -102,6 +102,26 @@ class Outputs(ConfinedTest):
             self.assertEqual(replay.returncode, -number)
             self.assertEqual(self.files(), before)
 
+    def test_an_interruption_removes_scratch_folders_and_follows_no_link_in_them(self):
+        self.write("kept/file", "the user's")
+        self.write("store.hip", "")
+        self.write("build.sh", """
+            scratch=$(dirname "$1")
+            mkdir -p "$scratch/a/b" && ln -s "$2/kept" "$scratch/a/link"
+            for number in $(seq 200); do : > "$scratch/a/b/object-$number.o"; done
+            kill -INT $PPID""")
+        self.write("engine.json", json.dumps({"kernels": [{
+            "match": "store", "file": "store.hip", "target": "gfx1101",
+            "splice": {"steps": [{"body": True, "call": "f"}]},
+            "build": ["sh", "{folder}/build.sh", "{ptx}", "{folder}"]}]}))
+        words = "export-model plain.d4r --frame 1 --engine engine.json -o model".split()
+        export = subprocess.run([BUILD / "bin/d4r-archive", *words], cwd=self.folder,
+                                env={**os.environ, "TMPDIR": str(self.root / "tmp")},
+                                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+        self.assertEqual(export.returncode, -signal.SIGINT)
+        self.assertEqual(list((self.root / "tmp").iterdir()), [])
+        self.assertEqual((self.folder / "kept/file").read_text(), "the user's")
+
     def test_stages_are_saved_only_as_a_new_file(self):
         self.refused(f"{REPLAY} --stages stages.json --save-stages plain.d4r", "it exists")
         self.refused(f"{REPLAY} --stages stages.json --save-stages saved.json", "File too large", file_bytes=40)
