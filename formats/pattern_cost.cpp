@@ -7,8 +7,34 @@
 #include <string>
 #include <vector>
 
+#include "formats/error.h"
+
 namespace d4r {
 namespace {
+
+// POSIX would read \d as a plain d, and [\w] as a w, and quietly select the wrong kernels.
+std::string expand_short_classes(std::string_view expression) {
+    std::string expanded;
+    bool in_brackets = false;
+    for (std::size_t position = 0; position < expression.size(); ++position) {
+        const std::string_view pair = expression.substr(position, 2);
+        if (pair == "\\d" || pair == "\\w") {
+            const char* members = pair[1] == 'd' ? "0-9" : "[:alnum:]_";
+            expanded += in_brackets ? members : text("[{}]", members);
+            ++position;
+        } else if (!in_brackets && pair == "*?") {
+            expanded += '*';  // It matches the same names, and regcomp takes twice as long for each of the lazy form.
+            ++position;
+        } else if (in_brackets ? pair == ":]" : pair[0] == '\\') {
+            expanded += pair;
+            ++position;
+        } else {
+            in_brackets = in_brackets ? pair[0] != ']' : pair[0] == '[';
+            expanded += pair[0];
+        }
+    }
+    return expanded;
+}
 
 // The place of the ] that ends a list of characters, which may itself start with one.
 std::size_t end_of_brackets(std::string_view expression, std::size_t place) {
@@ -111,7 +137,9 @@ private:
 
 }  // namespace
 
-PatternCost cost_of_pattern(std::string_view expression) {
+PatternCost cost_of_pattern(std::string_view written) {
+    const std::string posix = expand_short_classes(written);
+    const std::string_view expression = posix;
     constexpr std::size_t deepest = 64;
     constexpr std::uint64_t most_choices = 2000;
     constexpr std::uint64_t most_parts = 1 << 20;
@@ -191,7 +219,8 @@ PatternCost cost_of_pattern(std::string_view expression) {
     constexpr std::uint64_t bytes_of_part = 200;
     const std::uint64_t pairs = total.choices * total.choices;
     const std::uint64_t searches = highest_doublings == 0 ? 0 : (pairs << highest_doublings) * total.choices / 128;
-    return {.growth = bytes_of_part * (total.parts - std::min(total.parts, expression.size()) + pairs / 8) + searches};
+    return {.growth = bytes_of_part * (total.parts - std::min(total.parts, written.size()) + pairs / 8) + searches,
+            .posix = posix};
 }
 
 }  // namespace d4r

@@ -35,30 +35,6 @@ std::optional<NumberRanges::Range> parse_range(std::string_view item) {
     return NumberRanges::Range{*first, *last};
 }
 
-// POSIX would read \d as a plain d, and [\w] as a w, and quietly select the wrong kernels.
-std::string expand_short_classes(std::string_view expression) {
-    std::string expanded;
-    bool in_brackets = false;
-    for (std::size_t position = 0; position < expression.size(); ++position) {
-        const std::string_view pair = expression.substr(position, 2);
-        if (pair == "\\d" || pair == "\\w") {
-            const char* members = pair[1] == 'd' ? "0-9" : "[:alnum:]_";
-            expanded += in_brackets ? members : text("[{}]", members);
-            ++position;
-        } else if (!in_brackets && pair == "*?") {
-            expanded += '*';  // It matches the same names, and regcomp takes twice as long for each of the lazy form.
-            ++position;
-        } else if (in_brackets ? pair == ":]" : pair[0] == '\\') {
-            expanded += pair;
-            ++position;
-        } else {
-            in_brackets = in_brackets ? pair[0] != ']' : pair[0] == '[';
-            expanded += pair[0];
-        }
-    }
-    return expanded;
-}
-
 }  // namespace
 
 NumberRanges::NumberRanges() : ranges_(1) {}
@@ -92,11 +68,11 @@ bool NumberRanges::contains(std::uint64_t number) const {
 
 struct KernelPattern::Compiled {
     Compiled(std::string_view expression, std::string_view option, Extent wanted) : extent(wanted) {
-        const std::string expanded = expand_short_classes(expression);
-        if (const std::string_view excess = cost_of_pattern(expanded).excess; !excess.empty()) {
-            fail("{} '{}' {}", option, expression.substr(0, 200), excess);
+        const PatternCost cost = cost_of_pattern(expression);
+        if (!cost.excess.empty()) {
+            fail("{} '{}' {}", option, expression.substr(0, 200), cost.excess);
         }
-        const int status = regcomp(&regex, expanded.c_str(), REG_EXTENDED);
+        const int status = regcomp(&regex, cost.posix.c_str(), REG_EXTENDED);
         if (status != 0) {
             std::array<char, 200> reason{};
             regerror(status, &regex, reason.data(), reason.size());

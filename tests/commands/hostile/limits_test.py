@@ -204,6 +204,7 @@ class Limits(ConfinedTest):
                                  ("--engine", {"presets": presets, "kernels": [entry]}),
                                  ("--engine", {"kernels": [{**entry, "match": f"({'a' * 1000}){{600}}"}] * 200}),
                                  ("--engine", {"kernels": [{**entry, "match": "a{0,1900}"}] * 20000}),
+                                 ("--engine", {"kernels": [{**entry, "match": "a{0,1900}.*?x.*?y.*?"}] * 20000}),
                                  ("--stages", {"kernel": "a" * 200000, "stages": stages})):
             self.write("a.json", json.dumps(document))
             self.refused(f"d4r-replay plain.d4r --backend cpu {option} a.json", "stands for more than 256 MiB")
