@@ -34,7 +34,7 @@ std::string words_at(const Stored& json, const char* key) {
 
 // The library would convert any number, whether or not it fits.
 template <typename Count = std::uint64_t>
-Count count_at(const Stored& json, const char* key) {
+Count count_at(const Stored& json, const std::string& key) {
     const Stored& value = json.at(key);
     if (!value.is_number_unsigned() || value.get<std::uint64_t>() > std::numeric_limits<Count>::max()) {
         fail("its \"{}\" is not a whole number from 0 to {}", key, std::numeric_limits<Count>::max());
@@ -216,7 +216,8 @@ void join_head(const Stored& head, Stored& joint) {
             kept = value;
         } else if (item.key() == "counts") {
             for (const auto& count : value.items()) {
-                kept[count.key()] = kept.value(count.key(), std::uint64_t{0}) + count.value().get<std::uint64_t>();
+                const std::string& name = count.key();
+                kept[name] = (kept.contains(name) ? count_at(kept, name) : 0) + count_at(value, name);
             }
         } else if (kept.is_array() && value.is_array()) {
             for (const Stored& entry : value) {

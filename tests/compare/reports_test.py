@@ -97,6 +97,11 @@ class Reports(CommandTest):
         for damaged in json.dumps(parts[0])[:-40], json.dumps({**parts[0], "launches": []}), "[]", "[" * 9999:
             (self.folder / "other.json").write_text(damaged)
             self.compare("--merge", "other.json", *files[1:], status=2)
+        for count, place in (1e29, 0), (1.5, 1), (-1, 2):
+            counts = dict.fromkeys(parts[place]["counts"], count)
+            (self.folder / "other.json").write_text(json.dumps({**parts[place], "counts": counts}))
+            joined = self.compare("--merge", "other.json", *files[:place], *files[place + 1:], status=2)
+            self.assertIn("not a whole number", joined["reason"])
         for index in 1e29, 2**32 + 1, 1.5, -1:
             damaged = {**parts[0], "shard": {**parts[0]["shard"], "index": index}}
             (self.folder / "other.json").write_text(json.dumps(damaged))
