@@ -151,7 +151,8 @@ TEST_P(Modes, TimedRunsLeaveTheResultsAlone) {
     record({"add a a", "move b a", "add a a"});
     const ProcessResult result = replay({"--chained", "--time-runs", "5"});
     EXPECT_EQ(result.status, 0);
-    EXPECT_THAT(result.output, HasSubstr("median  spread"));
+    // A column is as wide as its widest figure.
+    EXPECT_THAT(result.output, testing::ContainsRegex("median +spread"));
     EXPECT_EQ(report["launches"][2]["cost"]["runs"], 5);
     EXPECT_EQ(report["stages"][0]["count"], 2);
     EXPECT_LE(report["stages"][0]["time"]["median"], report["stages"][0]["time"]["slowest"]);
