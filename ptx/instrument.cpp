@@ -250,7 +250,7 @@ std::optional<std::string> with_explicit_rounding(const Instruction& instruction
     return text("{}.rn{}", opcode, instruction.mnemonic.substr(opcode.size()));
 }
 
-ProbedKernel::ProbedKernel(Module module, std::string_view kernel, bool fused) : module_(std::move(module)) {
+ProbedKernel::ProbedKernel(const Module& module, std::string_view kernel, bool fused) : module_(module) {
     const Function* found = module_.find_kernel(kernel);
     if (found == nullptr) {
         fail("the module has no kernel named {}", kernel);

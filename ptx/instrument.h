@@ -36,8 +36,8 @@ struct ProbePoint {
 // are the functions, instruction for instruction and register for register, that a cpu::Observer sees.
 class ProbedKernel {
 public:
-    // Throws Error if the module lacks the kernel, or if that has a problem.
-    ProbedKernel(Module module, std::string_view kernel, bool fused);
+    // The module must outlive this. Throws Error if it lacks the kernel, or if that has a problem.
+    ProbedKernel(const Module& module, std::string_view kernel, bool fused);
 
     const Module& module() const { return module_; }
     FunctionIndex kernel() const { return kernel_; }
@@ -47,7 +47,7 @@ public:
     Place place_as_run(FunctionIndex index, Place written) const;
 
 private:
-    Module module_;
+    const Module& module_;
     FunctionIndex kernel_;
     std::map<FunctionIndex, Function> functions_;
 };

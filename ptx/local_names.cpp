@@ -9,14 +9,6 @@ namespace d4r::ptx {
 
 LocalNames::LocalNames(const Module& module, const Function& function)
     : module_(module), is_formal_(function.registers.size()), registers_(function.registers.size()) {
-    for (const Variable& variable : module.variables) {
-        if (variable.owner == no_index) {
-            taken_.emplace(variable.name);
-        }
-    }
-    for (const Function& other : module.functions) {
-        taken_.emplace(other.name);
-    }
     for (const std::vector<Operand>* const formals : {&function.results, &function.parameters}) {
         for (const Operand& formal : *formals) {
             if (formal.kind == OperandKind::variable) {
@@ -56,15 +48,19 @@ std::string LocalNames::fresh(std::string_view wanted) {
     std::replace(stem.begin(), stem.end(), '.', '_');
     const bool hides_special = stem.starts_with('%') && stem.size() > 3 && stem[2] >= 'a' &&
                                (special_register_named(stem) || special_register_named(stem + ".x"));
-    if (!hides_special && taken_.insert(stem).second) {
+    if (!hides_special && take(stem)) {
         return stem;
     }
     std::uint32_t& repeats = repeats_.try_emplace(stem, 1).first->second;
     std::string name;
     do {
         name = text("{}_{}", stem, ++repeats);
-    } while (!taken_.insert(name).second);
+    } while (!take(name));
     return name;
+}
+
+bool LocalNames::take(const std::string& name) {
+    return !module_.names.contains(name) && taken_.insert(name).second;
 }
 
 }  // namespace d4r::ptx

@@ -18,14 +18,16 @@ public:
     std::string_view of_variable(VariableIndex index) const;
     // Whether the function's header declares it.
     bool is_formal(RegisterIndex index) const { return is_formal_[index]; }
-    bool is_taken(const std::string& name) const { return taken_.contains(name); }
 
     // A name like `wanted` that nothing else has, or will be given.
     std::string fresh(std::string_view wanted);
 
 private:
+    // Whether it was free.
+    bool take(const std::string& name);
+
     const Module& module_;
-    std::unordered_set<std::string> taken_;
+    std::unordered_set<std::string> taken_;  // beside the module's
     std::unordered_map<std::string, std::uint32_t> repeats_;
     std::vector<bool> is_formal_;
     std::vector<std::string> registers_;

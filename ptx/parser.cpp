@@ -35,6 +35,7 @@ public:
             parse_statement();
         }
         apply_aliases();
+        list_names();
     }
 
 private:
@@ -221,6 +222,7 @@ private:
         const auto redirect = [this](std::uint32_t& index) {
             if (const auto found = aliases_.find(index); found != aliases_.end()) {
                 index = found->second;
+                context_.repeated_text.spend(module_.functions[index].name.size());
             }
         };
         for (Operand* const operand : context_.function_operands) {
@@ -232,6 +234,17 @@ private:
                     redirect(address.target);
                     module_.functions[address.target].is_address_taken = true;
                 }
+            }
+        }
+    }
+
+    void list_names() {
+        for (FunctionIndex index = 0; index < module_.functions.size(); ++index) {
+            module_.names.emplace(module_.functions[index].name, index);
+        }
+        for (const Variable& variable : module_.variables) {
+            if (variable.owner == no_index) {
+                module_.names.emplace(variable.name, no_index);
             }
         }
     }

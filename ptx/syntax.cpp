@@ -3,13 +3,14 @@
 
 namespace d4r::ptx {
 
+const Function* Module::find_function(std::string_view name) const {
+    const auto found = names.find(name);
+    return found != names.end() && found->second != no_index ? &functions[found->second] : nullptr;
+}
+
 const Function* Module::find_kernel(std::string_view name) const {
-    for (const Function& function : functions) {
-        if (function.is_kernel && function.is_defined && function.name == name) {
-            return &function;
-        }
-    }
-    return nullptr;
+    const Function* const function = find_function(name);
+    return function != nullptr && function->is_kernel && function->is_defined ? function : nullptr;
 }
 
 std::vector<FunctionIndex> reachable_functions(const Module& module, const Function& function) {
@@ -22,10 +23,8 @@ std::vector<FunctionIndex> reachable_functions(const Module& module, const Funct
         }
     };
     // By name, so that a rewritten copy of a function finds its original.
-    for (FunctionIndex index = 0; index < module.functions.size(); ++index) {
-        if (module.functions[index].name == function.name) {
-            reach(index);
-        }
+    if (const Function* const original = module.find_function(function.name)) {
+        reach(static_cast<FunctionIndex>(original - module.functions.data()));
     }
     bool calls_indirectly = false;
     std::size_t next = 0;

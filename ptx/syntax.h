@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "formats/bytes.h"
@@ -193,8 +194,11 @@ struct Module {
     std::vector<Variable> variables;  // of all scopes
     std::vector<Function> functions;  // calls through an .alias refer to the function that it stands for
     std::vector<SourceFile> files;
+    // Every name of the top level: a function's with its index, and a variable's with no_index.
+    std::unordered_map<std::string_view, FunctionIndex> names;
     std::shared_ptr<const void> storage;
 
+    const Function* find_function(std::string_view name) const;
     const Function* find_kernel(std::string_view name) const;
     std::string_view text_of(TextRange range) const { return source.substr(range.begin, range.end - range.begin); }
 };

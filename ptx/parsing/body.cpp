@@ -43,6 +43,11 @@ private:
     // Labels have scopes too, but unlike other names they may be used before they are declared.
     using ScopedName = std::pair<std::uint32_t, std::string_view>;
 
+    struct LabelList {
+        std::span<const Operand> labels;
+        std::uint64_t text_bytes = 0;
+    };
+
     struct LabelUse {
         Operand* operand;
         ScopedName name;
@@ -206,10 +211,12 @@ private:
         } while (lexer_.accept(','));
         lexer_.expect(';');
         const std::span<Operand> list = context_.storage.keep(std::vector<Operand>(targets.size()));
+        std::uint64_t text_bytes = 0;
         for (std::size_t index = 0; index < targets.size(); ++index) {
             label_uses_.push_back({&list[index], {scope_, targets[index]}, name.line, false});
+            text_bytes += targets[index].size() + 1;
         }
-        label_lists_[{scope_, name.text}] = list;
+        label_lists_[{scope_, name.text}] = {list, text_bytes};
     }
 
     const Form& parse_mnemonic(const Token& first) {
@@ -295,6 +302,7 @@ private:
             const std::uint32_t begin = lexer_.offset();
             const Token name = lexer_.expect(TokenKind::word, "a prototype or a list of call targets");
             const TextRange* const targets = find_outwards(call_targets_, {scope_, name.text});
+            context_.shared.repeated_text.spend(targets != nullptr ? targets->end - targets->begin : 0);
             function_.directives.push_back(
                 {targets != nullptr ? Directive::Kind::call_targets : Directive::Kind::call_table,
                  targets != nullptr ? *targets : TextRange{begin, lexer_.end_of_previous()}, instruction_.text.begin,
@@ -314,8 +322,9 @@ private:
 
     void resolve_label(const LabelUse& use) {
         if (const auto* const list = use.wants_list ? find_outwards(label_lists_, use.name) : nullptr) {
-            count_branch_targets(list->size(), use.line);
-            *use.operand = {.kind = OperandKind::list, .elements = *list};
+            count_branch_targets(list->labels.size(), use.line);
+            context_.shared.repeated_text.spend(list->text_bytes);
+            *use.operand = {.kind = OperandKind::list, .elements = list->labels};
         } else if (const auto* const label = use.wants_list ? nullptr : find_outwards(labels_, use.name)) {
             *use.operand = {.kind = OperandKind::label, .index = *label, .value = function_.labels[*label].instruction};
         } else {
@@ -345,7 +354,7 @@ private:
     std::uint32_t scope_ = no_index;
     std::vector<std::uint32_t> scope_parents_;
     std::map<ScopedName, std::uint32_t> labels_;
-    std::map<ScopedName, std::span<const Operand>> label_lists_;
+    std::map<ScopedName, LabelList> label_lists_;
     std::map<ScopedName, TextRange> call_targets_;
     std::vector<LabelUse> label_uses_;
     std::size_t branch_targets_ = 0;

@@ -25,6 +25,9 @@ struct ModuleContext {
     std::uint64_t names_in_ranges = 0;
     // A bad statement is skipped from its start, and each may have read to the module's end for a closing bracket.
     WorkBudget rereading{module.source.size(), 1 << 20, "too many of its statements leave a bracket open"};
+    // The printer writes out what a list of targets, a prototype or an alias stands for, wherever it is named.
+    WorkBudget repeated_text{module.source.size(), 64 << 20,
+                             "its lists of targets, prototypes and aliases stand for too much text"};
 };
 
 struct FunctionContext {

@@ -122,6 +122,7 @@ private:
         }
         for (const VariableIndex index : cut_.variables) {
             const Variable& variable = module_.variables[index];
+            variable_positions_[index] = arguments_.size();
             pass_address(
                 variable.space, printer_.names().of_variable(index),
                 text("{}{}", variable.space == Space::constant ? "constant" : name_of(variable.space),
@@ -191,10 +192,7 @@ private:
 
     void set_address(Statements& prologue, const Excerpt::Address& address, const Spelt& destination) const {
         const Variable& variable = module_.variables[address.variable];
-        const std::size_t position = variable.is_kernel_parameter
-                                         ? 0
-                                         : std::find(cut_.variables.begin(), cut_.variables.end(), address.variable) -
-                                               cut_.variables.begin() + (kernel_.parameters.empty() ? 0 : 1);
+        const std::size_t position = variable.is_kernel_parameter ? 0 : variable_positions_.at(address.variable);
         const std::string pointer = load_parameter(prologue, site_.callee, position);
         if (!address.is_generic) {
             prologue.add("cvta.to.{1}.u64 {0}, {0}", pointer, name_of(variable.space));
@@ -248,6 +246,7 @@ private:
     Statements statements_;
     CallSite site_;
     std::vector<std::string> arguments_;
+    std::map<VariableIndex, std::size_t> variable_positions_;  // among the arguments
 };
 
 // Copies an operand, with each register or constant in it replaced by what `replace` makes of it.

@@ -208,12 +208,17 @@ bool supplies(const Instruction& instruction, std::set<RegisterIndex>& needed) {
     return is_needed;
 }
 
+std::set<VariableIndex> variables_in(std::span<const Operand> operands) {
+    std::set<VariableIndex> named;
+    for_each_variable(operands, [&](VariableIndex index) { named.insert(index); });
+    return named;
+}
+
 // Whether it is a `move` (st or ld) of one of a call's parameters.
-bool moves_parameter(const Instruction& instruction, Opcode move, std::span<const Operand> parameters) {
+bool moves_parameter(const Instruction& instruction, Opcode move, const std::set<VariableIndex>& parameters) {
     bool names_one = false;
-    for_each_variable(instruction.operands, [&](VariableIndex named) {
-        for_each_variable(parameters, [&](VariableIndex parameter) { names_one = names_one || named == parameter; });
-    });
+    for_each_variable(instruction.operands,
+                      [&](VariableIndex named) { names_one = names_one || parameters.contains(named); });
     return instruction.opcode == move && names_one;
 }
 
@@ -225,12 +230,14 @@ std::uint32_t outside_calls(const Function& kernel, std::uint32_t place) {
         if (code[call].opcode != Opcode::call) {
             continue;
         }
+        const std::set<VariableIndex> arguments = variables_in(code[call].operands[2].elements);
+        const std::set<VariableIndex> results = variables_in(code[call].operands[0].elements);
         std::uint32_t begin = call;
-        while (begin > 0 && moves_parameter(code[begin - 1], Opcode::st, code[call].operands[2].elements)) {
+        while (begin > 0 && moves_parameter(code[begin - 1], Opcode::st, arguments)) {
             --begin;
         }
         std::uint32_t end = call + 1;
-        while (end < code.size() && moves_parameter(code[end], Opcode::ld, code[call].operands[0].elements)) {
+        while (end < code.size() && moves_parameter(code[end], Opcode::ld, results)) {
             ++end;
         }
         if (place > begin && place < end) {

@@ -69,15 +69,13 @@ std::uint32_t Excerpt::position_of(std::uint32_t instruction) const {
 
 Operand Excerpt::address_register(const Operand& variable, Type type, bool is_generic) {
     const Type holder = bits_of(type) == 64 ? Type::b64 : Type::b32;
-    const auto known = std::find_if(addresses_.begin(), addresses_.end(), [&](const Address& each) {
-        return each.variable == variable.index && each.offset == variable.offset() && each.is_generic == is_generic &&
-               function_.registers[each.reg].type == holder;
-    });
-    if (known != addresses_.end()) {
-        return read_operand(known->reg, type);
+    const auto [known, is_new] =
+        address_registers_.try_emplace({variable.index, variable.offset(), is_generic, holder});
+    if (is_new) {
+        known->second = add_register({"%address", holder}, no_index);
+        addresses_.push_back({known->second, variable.index, variable.offset(), is_generic});
     }
-    addresses_.push_back({add_register({"%address", holder}, no_index), variable.index, variable.offset(), is_generic});
-    return read_operand(addresses_.back().reg, type);
+    return read_operand(known->second, type);
 }
 
 Operand Excerpt::copy_operand(const Operand& operand, const Instruction& user) {
@@ -87,8 +85,7 @@ Operand Excerpt::copy_operand(const Operand& operand, const Instruction& user) {
     } else if (operand.kind == OperandKind::variable) {
         const Variable& variable = module_.variables[operand.index];
         if (variable.space == Space::param && !variable.is_kernel_parameter) {
-            if (std::find(function_.variables.begin(), function_.variables.end(), operand.index) ==
-                function_.variables.end()) {
+            if (declared_.insert(operand.index).second) {
                 function_.variables.push_back(operand.index);
             }
         } else if (variable.owner != no_index) {

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <map>
+#include <set>
+#include <tuple>
 
 #include "ptx/splice/cut.h"
 #include "ptx/storage.h"
@@ -51,6 +53,8 @@ private:
     std::map<RegisterIndex, RegisterIndex> copies_;
     std::vector<Operand*> label_uses_;
     std::vector<Address> addresses_;
+    std::map<std::tuple<VariableIndex, std::int64_t, bool, Type>, RegisterIndex> address_registers_;
+    std::set<VariableIndex> declared_;  // those of function_.variables
 };
 
 }  // namespace d4r::ptx::splice

@@ -143,10 +143,8 @@ std::optional<Linker::Definition> Linker::find(std::string_view name) const {
         modules.push_back(added.get());
     }
     for (const Module* const module : modules) {
-        for (const Function& function : module->functions) {
-            if (function.is_defined && function.name == name) {
-                return Definition{module, &function};
-            }
+        if (const Function* const function = module->find_function(name); function != nullptr && function->is_defined) {
+            return Definition{module, function};
         }
     }
     return std::nullopt;

@@ -50,15 +50,15 @@ std::vector<RegisterIndex> unwritten_registers(const Function& function) {
 
 // Compilers leave some registers unwritten on paths that cannot be taken, so only new ones are faults.
 void check_defined(const Function& written, const Function& spliced) {
-    std::set<std::string_view> before;
+    std::set<std::string_view> were_defined;
+    for (const Register& each : written.registers) {
+        were_defined.insert(each.name);
+    }
     for (const RegisterIndex index : unwritten_registers(written)) {
-        before.insert(written.registers[index].name);
+        were_defined.erase(written.registers[index].name);
     }
     for (const RegisterIndex index : unwritten_registers(spliced)) {
-        const std::string_view name = spliced.registers[index].name;
-        const bool is_original = std::any_of(written.registers.begin(), written.registers.end(),
-                                             [name](const Register& each) { return each.name == name; });
-        if (is_original && !before.contains(name)) {
+        if (const std::string_view name = spliced.registers[index].name; were_defined.contains(name)) {
             fail("{}: {} may be read before it is written after the splice", written.name, name);
         }
     }
@@ -82,10 +82,11 @@ public:
         // Definitions go last, where they can name all that the module declares.
         std::string prototypes;
         std::string originals;
+        const FunctionIndex first = first_spliced();
         for (const Callee& callee : spliced_.callees) {
-            settle_callee(callee, prototypes, originals);
+            settle_callee(callee, module_.functions[first], prototypes, originals);
         }
-        definitions_.at(first_spliced()).insert(0, prototypes);
+        definitions_.at(first).insert(0, prototypes);
         spliced_.ptx =
             linker_.with_header(replace_functions(module_, definitions_)) + "\n" + linker_.added_text() + originals;
         check_result(kernels);
@@ -111,12 +112,12 @@ private:
     }
 
     void add_callee(Callee callee) {
-        const auto known = std::find_if(spliced_.callees.begin(), spliced_.callees.end(),
-                                        [&](const Callee& each) { return each.name == callee.name; });
-        if (known == spliced_.callees.end()) {
+        const auto [position, is_new] = callee_positions_.try_emplace(callee.name, spliced_.callees.size());
+        if (is_new) {
             spliced_.callees.push_back(std::move(callee));
             return;
         }
+        const Callee* const known = &spliced_.callees[position->second];
         const bool needs_original = recipe_.keeps_originals && !linker_.find(callee.name);
         const bool is_other_form = callee.is_instruction && callee.purpose != known->purpose;
         if (!known->has_signature_of(callee) || is_other_form ||
@@ -126,11 +127,10 @@ private:
         }
     }
 
-    void settle_callee(const Callee& callee, std::string& prototypes, std::string& originals) {
+    void settle_callee(const Callee& callee, const Function& first, std::string& prototypes, std::string& originals) {
         if (const std::optional<Linker::Definition> found = linker_.find(callee.name)) {
             callee.check_definition(*found->module, *found->function);
-            if (found->module != &module_ ||
-                found->function->text.begin > module_.functions[first_spliced()].text.begin) {
+            if (found->module != &module_ || found->function->text.begin > first.text.begin) {
                 const Function& function = *found->function;
                 prototypes += text("{};\n", found->module->text_of({function.text.begin, function.body.begin}));
             }
@@ -167,6 +167,7 @@ private:
     const Recipe& recipe_;
     Linker linker_;
     std::map<FunctionIndex, std::string> definitions_;
+    std::map<std::string, std::size_t> callee_positions_;  // in spliced_.callees
     Spliced spliced_;
 };
 

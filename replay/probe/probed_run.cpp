@@ -84,8 +84,9 @@ Prober::Prober(const ArchiveReader& archive, Device& device, const Work& work, s
     const std::string& name = work.plan.dispatches[dispatch].kernel;
     KernelSource source = find_kernel_source(code_, name, capability);
     link_input_ = source.link_input;
+    module_ = std::move(source.module);
     kernel_ = std::make_unique<ptx::ProbedKernel>(
-        std::move(source.module), name, device.capabilities().fuses && is_compiled_with_fusing(code_, capability));
+        module_, name, device.capabilities().fuses && is_compiled_with_fusing(code_, capability));
 }
 
 Prober::~Prober() {

@@ -84,6 +84,7 @@ private:
     std::size_t dispatch_;
     ModuleCode code_;
     std::optional<std::size_t> link_input_;
+    ptx::Module module_;
     std::unique_ptr<ptx::ProbedKernel> kernel_;
     std::vector<ptx::ProbePoint> loaded_points_;
     std::optional<Work> probed_;

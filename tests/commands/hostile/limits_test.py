@@ -123,6 +123,30 @@ class Limits(ConfinedTest):
         self.write("k.ptx", PTX_HEADER + functions + kernels)
         self.assertIn("cpu: yes", self.run_command("d4r-ptx stats k.ptx --kernel k1", 0))
 
+    def splice(self, source, step, status):
+        self.write("k.ptx", ".version 8.1 .target sm_89 .address_size 64\n" + source)
+        self.write("recipe.json", json.dumps({"steps": [step]}))
+        return self.run_command("d4r-ptx splice k.ptx --recipe recipe.json --original -o out.ptx", status)
+
+    def test_ptx_that_would_be_printed_many_times_over(self):
+        name = "n" * 100000
+        branches = "brx.idx i, T;" * 20000
+        for source in (f".entry k() {{ .reg .b32 i; T: .branchtargets {name}; {branches} {name}: ret; }}",
+                       f".entry k() {{ .reg .b64 a; P: .callprototype _(){' ' * 100000}; {'call a, P;' * 20000} }}",
+                       f".func {name}() {{}} .func g(); .alias g, {name}; .entry k() {{ {'call g;' * 20000} }}"):
+            with self.subTest(source[-60:]):
+                self.assertIn("stand for too much text", self.splice(source, {"body": True, "call": "f"}, 2))
+
+    def test_a_splice_costs_no_more_for_what_else_the_module_has(self):
+        def kernel(name, body):
+            return f".entry {name}() {{ .reg .b16 h; .reg .b64 a; mov.u64 a, 8; {body} }}\n"
+        conversion = "cvt.rn.satfinite.e4m3x2.f32 h, 1.0, 2.0; st.b16 [a], h;"
+        kernels = "".join(kernel(f"k{number}", conversion) for number in range(20000))
+        self.assertEqual(self.splice(kernels, {"body": True, "call": "f_{kernel}"}, 0).count("became a call"), 20000)
+        variables = "".join(f".global .b8 v{number};" for number in range(50000))
+        said = self.splice(variables + kernel("k", conversion * 30000), {"rewrite": "fp8_conversions", "call": "f"}, 0)
+        self.assertIn("rewrote 30000 instructions", said)
+
     def test_fatbins(self):
         for contents, reason in ((fatbin(zstd_zeros(1), 0x8000, (1 << 30) + 1), "the limit is"),
                                  (fatbin(b"\x28\xb5\x2f\xfd" + bytes(60), 0x8000, 1 << 30), "is damaged"),
