@@ -96,7 +96,7 @@ Linker::Linker(const Module& module)
       version_(std::max(module.version, lowest_version)),
       sm_(std::max(module.sm, lowest_sm)),
       target_(module.sm < lowest_sm ? text("sm_{}", lowest_sm) : std::string(module.target)) {
-    for (const auto& name : top_level_names(module)) {
+    for (const auto& name : module.names) {
         names_.emplace(name.first);
     }
 }

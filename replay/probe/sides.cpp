@@ -41,10 +41,8 @@ private:
         if (recorded.is_kernel) {
             return kernel_;
         }
-        const auto found = std::ranges::find_if(copy_.functions, [&](const ptx::Function& each) {
-            return each.name == recorded.name && !each.instructions.empty();
-        });
-        if (found == copy_.functions.end()) {
+        const ptx::Function* const found = copy_.find_function(recorded.name);
+        if (found == nullptr || found->instructions.empty()) {
             fail("it has no function {}", recorded.name);
         }
         return *found;
