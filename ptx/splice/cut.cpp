@@ -54,8 +54,14 @@ void find_variables(const Module& module, const Function& kernel, Cut& cut) {
     for (const std::uint32_t index : cut.moved) {
         for_each_variable(kernel.instructions[index].operands, [&](VariableIndex found) {
             const Variable& variable = module.variables[found];
-            if (named.insert(found).second && variable.space != Space::param && variable.type < Type::texref) {
+            if (!named.insert(found).second || variable.space == Space::param) {
+                return;
+            }
+            if (variable.type < Type::texref) {
                 cut.variables.push_back(found);
+            } else if (variable.owner != no_index) {
+                fail("line {}: the .{} {} must be declared outside the kernel, or as its parameter", variable.line,
+                     name_of(variable.type), variable.name);
             }
         });
     }

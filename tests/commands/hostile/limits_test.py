@@ -137,6 +137,11 @@ class Limits(ConfinedTest):
             with self.subTest(source[-60:]):
                 self.assertIn("stand for too much text", self.splice(source, {"body": True, "call": "f"}, 2))
 
+    def test_a_splice_names_a_texture_that_is_declared_in_the_kernel(self):
+        source = ".entry k() { .global .texref t; .reg .b32 r; txq.width.b32 r, [t]; }"
+        self.assertIn("line 2: the .texref t must be declared outside the kernel",
+                      self.splice(source, {"body": True, "call": "f"}, 2))
+
     def test_a_splice_costs_no_more_for_what_else_the_module_has(self):
         def kernel(name, body):
             return f".entry {name}() {{ .reg .b16 h; .reg .b64 a; mov.u64 a, 8; {body} }}\n"
