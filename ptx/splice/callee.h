@@ -28,8 +28,9 @@ struct Callee {
     // If not 0, the results are not returned. The last parameter points to 32-bit words, this many for each result
     // word.
     std::uint32_t shared_threads = 0;
-    // A body that does what the replaced code did.
+    // A body that does what the replaced code did, or else why no function can.
     std::string original_body;
+    std::string why_no_original;
 
     bool returns_value() const { return !results.empty() && shared_threads == 0; }
     bool has_signature_of(const Callee& other) const;

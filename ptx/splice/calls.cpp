@@ -90,7 +90,7 @@ public:
                                site_.callee.results[index].bits);
         }
         site_.code = statements_.scope() + (cut_.exit ? "" : "\tret;\n");
-        site_.callee.original_body = original_body();
+        keep_original(Excerpt(module_, kernel_, cut_));
         return std::move(site_);
     }
 
@@ -203,9 +203,20 @@ private:
         prologue.assign(destination, pointer, 64);
     }
 
-    std::string original_body() const {
+    void keep_original(const Excerpt& excerpt) {
+        for (const Excerpt::Address& address : excerpt.addresses()) {
+            // The bytes of such a parameter are opaque, so its address does not lead to a handle.
+            if (const Variable& variable = module_.variables[address.variable]; variable.type >= Type::texref) {
+                site_.callee.why_no_original = text("only {} itself can name its .{} parameter {} (line {})",
+                                                    kernel_.name, name_of(variable.type), variable.name, variable.line);
+                return;
+            }
+        }
+        site_.callee.original_body = original_body(excerpt);
+    }
+
+    std::string original_body(const Excerpt& excerpt) const {
         const Callee& callee = site_.callee;
-        const Excerpt excerpt(module_, kernel_, cut_);
         Function function = excerpt.function();
         function.results.clear();
         function.body.begin = function.text.begin;

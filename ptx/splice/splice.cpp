@@ -137,6 +137,10 @@ private:
         } else if (linker_.is_declared(callee.name)) {
             fail("the name {} is taken, and no linked file defines a function of it", callee.name);
         } else if (recipe_.keeps_originals) {
+            if (!callee.why_no_original.empty()) {
+                fail("the original code cannot become {}: {}; cut round its uses, or link a function of your own",
+                     callee.name, callee.why_no_original);
+            }
             prototypes += callee.ptx_header() + ";\n";
             originals += text("\n// {}\n{}\n{}\n", callee.purpose, callee.ptx_header(), callee.original_body);
         } else {

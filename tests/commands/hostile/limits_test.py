@@ -142,6 +142,14 @@ class Limits(ConfinedTest):
         self.assertIn("line 2: the .texref t must be declared outside the kernel",
                       self.splice(source, {"body": True, "call": "f"}, 2))
 
+    def test_original_code_cannot_take_an_opaque_parameter_along(self):
+        for kind, query in (("texref", "txq.width"), ("samplerref", "txq.filter_mode"), ("surfref", "suq.width")):
+            with self.subTest(kind):
+                source = f".entry k(.param .{kind} t) {{ .reg .b32 r; {query}.b32 r, [t]; }}"
+                self.assertIn(f"only k itself can name its .{kind} parameter t (line 2)",
+                              self.splice(source, {"body": True, "call": "f"}, 2))
+                self.run_command("d4r-ptx splice k.ptx --recipe recipe.json -o out.ptx", 0)
+
     def test_a_splice_costs_no_more_for_what_else_the_module_has(self):
         def kernel(name, body):
             return f".entry {name}() {{ .reg .b16 h; .reg .b64 a; mov.u64 a, 8; {body} }}\n"
