@@ -64,6 +64,7 @@ struct Capabilities {
     std::string target;                     // what to compile for, as in CompileRequest
     DriverKind driver = DriverKind::other;  // whose arithmetic it has
     bool fuses = true;                      // the multiply-adds that ptxas would
+    bool slows_at_rest = false;             // as GPUs do
 };
 
 struct ModuleCode {

@@ -148,11 +148,18 @@ PlanOutcome Device::run(Snapshots& states, const Snapshots& likely) {
 std::vector<PlanOutcome> Device::time(const Snapshots& states, unsigned runs) {
     put(states);
     std::vector<PlanOutcome> outcomes;
-    run_kernels(runs, [&] { outcomes = backend_->time(work_->plan, runs); });
-    for (Snapshots likely; outcomes.size() < runs;) {
-        Snapshots after = states;
-        outcomes.push_back(run(after, likely));
-        likely = std::move(after);
+    const auto time_runs = [&](unsigned count) {
+        run_kernels(count, [&] { outcomes = backend_->time(work_->plan, count); });
+        for (Snapshots likely; outcomes.size() < count;) {
+            Snapshots after = states;
+            outcomes.push_back(run(after, likely));
+            likely = std::move(after);
+        }
+    };
+    if (capabilities_.slows_at_rest) {
+        warm_up_.then_run(runs, time_runs);
+    } else {
+        time_runs(runs);
     }
     return outcomes;
 }

@@ -3,6 +3,7 @@
 
 #include "replay/resident.h"
 #include "replay/schedule.h"
+#include "replay/warm_up.h"
 
 namespace d4r::replay {
 
@@ -67,6 +68,7 @@ private:
     const Schedule& schedule_;
     WorkerPool& workers_;
     RunListener listener_;
+    WarmUp warm_up_;
     std::uint32_t compute_capability_;
     std::size_t retired_ = 0;
     std::shared_ptr<StandIns> stand_ins_;

@@ -33,7 +33,8 @@ public:
     Capabilities capabilities() const override {
         return {.device = device_.device_name,
                 .target = text("sm_{}", device_.compute_capability),
-                .driver = device_.driver_kind};
+                .driver = device_.driver_kind,
+                .slows_at_rest = device_.driver_kind != DriverKind::software};
     }
 
     void load_module(const ModuleCode& code) override {

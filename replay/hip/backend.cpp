@@ -15,7 +15,7 @@ public:
         : device_(options.device), scanner_(device_, options.cache_folder), timeout_(options.timeout) {}
 
     Capabilities capabilities() const override {
-        return {.device = device_.info().name.data(), .target = device_.target()};
+        return {.device = device_.info().name.data(), .target = device_.target(), .slows_at_rest = true};
     }
 
     // Nothing is loaded before a dispatch names it: the recording's own modules come too, for the sake of their

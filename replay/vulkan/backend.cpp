@@ -22,7 +22,11 @@ public:
           mode_(translated_.mode()) {}
     ~VulkanBackend() override { device_.wait_until_idle(); }
 
-    Capabilities capabilities() const override { return {.device = device_.name() + mode_, .has_numerics = true}; }
+    Capabilities capabilities() const override {
+        return {.device = device_.name() + mode_,
+                .has_numerics = true,
+                .slows_at_rest = device_.features().properties.properties.deviceType != VK_PHYSICAL_DEVICE_TYPE_CPU};
+    }
 
     void load_module(const ModuleCode& code) override {
         if (SpirvModule::is_spirv(code.image)) {
