@@ -1,4 +1,4 @@
-// Follows the ends of contexts and streams.
+// Follows the ends of contexts and streams, and the capturing of streams into graphs.
 #include "capture/interposer/hooks.h"
 
 namespace d4r::capture {
@@ -50,6 +50,20 @@ void destroyed_stream(Session& session, CUstream stream) {
     session.forget_stream(stream);
 }
 
+// The signatures are given, since older headers lack some of these.
+template <EntryPoint Entry, typename... Rest>
+Hook capture_beginning() {
+    return make_hook<Entry, CUresult(CUstream, Rest...)>([](const DriverCall& call, auto... /*arguments*/) {
+        has_captured_a_stream = true;
+        return call.forward();
+    });
+}
+
+template <EntryPoint Entry>
+Hook capture_beginning_in_graph() {
+    return capture_beginning<Entry, CUgraph, const CUgraphNode*, const void*, std::size_t, CUstreamCaptureMode>();
+}
+
 }  // namespace
 
 std::vector<Hook> context_hooks() {
@@ -61,6 +75,12 @@ std::vector<Hook> context_hooks() {
         D4R_HOOK(cuDevicePrimaryCtxRelease_v2, release_primary_context(call, arguments...)),
         D4R_HOOK(cuDevicePrimaryCtxReset, release_primary_context(call, arguments...)),
         D4R_HOOK(cuDevicePrimaryCtxReset_v2, release_primary_context(call, arguments...)),
+        capture_beginning<EntryPoint::cuStreamBeginCapture>(),
+        capture_beginning<EntryPoint::cuStreamBeginCapture_ptsz>(),
+        capture_beginning<EntryPoint::cuStreamBeginCapture_v2, CUstreamCaptureMode>(),
+        capture_beginning<EntryPoint::cuStreamBeginCapture_v2_ptsz, CUstreamCaptureMode>(),
+        capture_beginning_in_graph<EntryPoint::cuStreamBeginCaptureToGraph>(),
+        capture_beginning_in_graph<EntryPoint::cuStreamBeginCaptureToGraph_ptsz>(),
         D4R_BEFORE(cuStreamDestroy, destroyed_stream),
         D4R_BEFORE(cuStreamDestroy_v2, destroyed_stream),
     };

@@ -19,7 +19,7 @@ namespace d4r::capture {
         return false;
     }
     CUstreamCaptureStatus graph = CU_STREAM_CAPTURE_STATUS_NONE;
-    if (handle != nullptr) {
+    if (handle != nullptr && has_captured_a_stream) {
         D4R_CALL(session_.driver, cuStreamIsCapturing, handle, &graph);
     }
     const UsedStream used{handle == nullptr ? session_.current_context() : nullptr, handle};

@@ -13,6 +13,9 @@ class Session;
 struct KnownKernel;
 struct StreamArgument;
 
+// Until a stream has been captured into a graph, a launch need not ask the driver whether its own is.
+inline std::atomic<bool> has_captured_a_stream = false;
+
 class QuietLaunches {
 public:
     explicit QuietLaunches(Session& session) : session_(session) {}

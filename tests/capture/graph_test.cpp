@@ -60,6 +60,9 @@ TEST_P(Capture, GraphsOutsideTheSelectionAreCountedAndRunWhole) {
     const std::vector<Launch> launches = run.launches();
     EXPECT_EQ(launches.at(0).index, 7U);
     EXPECT_EQ(launches.at(2).frame, 3U);
+    const std::vector<Launch> all = record("graph_frames", {"--frame-start", "scale"}).launches();
+    EXPECT_EQ(launches.at(0).resources.at(0).before, all.at(6).resources.at(0).before)
+        << "the calls that built the graph are no launches";
 }
 
 TEST_P(Capture, ABuiltGraphRunsByItsEdgesAndFollowsItsUpdates) {
