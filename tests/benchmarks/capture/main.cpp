@@ -3,7 +3,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstdio>
+#include <fstream>
 #include <sstream>
 
 #include "commands/command_line.h"
@@ -54,6 +56,7 @@ public:
         if (has_part("long")) {
             long_plain_ = play(10 * options_.frames);
         }
+        double full_bytes = 0;
         if (has_part("full")) {
             const Measurement full = measure_capture("full", {});
             judge("baseline / full, added time", baseline_.seconds / full.seconds, 15, Bound::at_least);
@@ -61,12 +64,16 @@ public:
             judge("full / changed chunks as zstd -1 planes, bytes", full.written_bytes / reference, 1.05,
                   Bound::at_most);
             measure_long("full", {}, full);
+            full_bytes = full.written_bytes * options_.frames;
         }
         if (has_part("lean")) {
             const Measurement lean = measure_capture("lean", {"--lean"});
             judge("baseline / lean, added time", baseline_.seconds / lean.seconds, 100, Bound::at_least);
             judge("baseline / lean, bytes", baseline_.written_bytes / lean.written_bytes, 60, Bound::at_least);
             measure_long("lean", {"--lean"}, lean);
+        }
+        if (has_part("full") && has_part("long")) {
+            measure_file_system(full_bytes);
         }
         return meets_targets_;
     }
@@ -174,6 +181,27 @@ private:
             judge("ten times the frames, added time a frame", longer.seconds / usual.seconds, 1.1, Bound::at_most);
             judge("ten times the frames, added memory", longer.peak_bytes / usual.peak_bytes, 1.1, Bound::at_most);
         }
+    }
+
+    // A short archive fits in the page cache, and a long one may have to wait for the disk, whoever writes it.
+    void measure_file_system(double short_bytes) const {
+        const double short_rate = writing_rate(short_bytes);
+        const double long_rate = writing_rate(10 * short_bytes);
+        std::printf("plain writes of the two full archives' sizes go at %.2f and %.2f GB/s, a ratio of %.3f\n",
+                    short_rate / 1e9, long_rate / 1e9, short_rate / long_rate);
+    }
+
+    double writing_rate(double size) const {
+        const std::string block(1 << 20, 'x');
+        std::filesystem::remove(archive_);
+        std::ofstream file(archive_, std::ios::binary);
+        const auto began = std::chrono::steady_clock::now();
+        for (std::size_t written = 0; static_cast<double>(written) < size; written += block.size()) {
+            if (!(file << block)) {
+                fail("cannot write {}", archive_);
+            }
+        }
+        return size / std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
     }
 
     void measure_waiting() {
