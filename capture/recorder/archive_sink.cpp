@@ -127,6 +127,8 @@ void ArchiveSink::pass_on(Piece& piece, RecordingContext& context) {
         return;
     }
     piece.harvest(context);
+    // Neighbours are alike, and are packed together.
+    std::ranges::sort(piece.chunks, {}, &SeenChunk::index);
     auto keeper = std::make_shared<std::pair<std::shared_ptr<void>, std::vector<PoolBlock>>>(context.reading_token(),
                                                                                              std::move(piece.staging));
     states_.update(piece.result->track, {piece.result->origin, std::move(piece.chunks), std::move(keeper)});

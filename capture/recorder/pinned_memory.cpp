@@ -15,10 +15,9 @@ constexpr std::uint64_t huge_page_bytes = 2 << 20;
 
 // The system clears each page at its first use, which is most of what pinning costs, and the program is waiting.
 void touch_pages(std::byte* memory, std::uint64_t size) {
-    constexpr std::uint64_t most_threads = 8;
+    constexpr std::uint64_t most_threads = 16;
     const std::uint64_t pages = size / huge_page_bytes;
-    const std::uint64_t threads =
-        std::min({pages / 2, most_threads, std::uint64_t{std::thread::hardware_concurrency()}});
+    const std::uint64_t threads = std::min({pages, most_threads, std::uint64_t{std::thread::hardware_concurrency()}});
     std::atomic<std::uint64_t> next = 0;
     const auto touch = [&] {
         for (std::uint64_t page = next++; page < pages; page = next++) {

@@ -1,6 +1,8 @@
 // The scan kernel's PTX, plain enough for every driver. Its digest is lean_digest_of().
 #include "capture/recorder/scan_kernel.h"
 
+#include <cstddef>
+
 #include "formats/lean.h"
 #include "formats/text.h"
 
@@ -17,7 +19,7 @@ constexpr const char* scan_prologue = R"(
 .target sm_50
 .address_size 64
 
-.visible .entry d4r_scan(.param .align 8 .b8 arguments[88])
+.visible .entry d4r_scan(.param .align 8 .b8 arguments[800])
 .maxntid 512, 1, 1
 .minnctapersm 2
 {
@@ -25,19 +27,32 @@ constexpr const char* scan_prologue = R"(
     .reg .b32 %thread, %chunk, %size, %flags, %first, %at, %a, %b, %word, %position, %from, %to, %middle, %count;
     .reg .b32 %address_count, %target_count, %upper_first, %upper_span;
     .reg .b64 %data, %source, %key, %left, %right, %t, %u, %sum_low, %sum_high, %table, %workspace, %report, %slot;
-    .reg .b64 %hits, %best, %value, %handle_first, %handle_span, %low<8>, %high<8>;
+    .reg .b64 %scan, %tallies, %hits, %value, %handle_first, %handle_span, %low<8>, %high<8>;
     .shared .align 16 .b8 warp_sums[256];
     .shared .align 8 .b64 shared_slot;
     .shared .align 4 .b32 shared_is_last;
 
     mov.u32 %thread, %tid.x;
-    mov.u32 %chunk, %ctaid.x;
-    ld.param.u64 %data, [arguments];
-    ld.param.u32 %size, [arguments+8];
-    ld.param.u32 %flags, [arguments+12];
-    ld.param.u64 %key, [arguments+16];
-    ld.param.u64 %workspace, [arguments+32];
-    ld.param.u64 %hits, [arguments+56];
+    mov.u32 %at, %ctaid.x;
+    mov.u32 %chunk, %at;
+    mov.u32 %b, 32;
+)";
+
+// {0} is the offset of a scan's first block, and {1} that of the scan.
+constexpr const char* scan_choose = R"(
+    ld.param.u32 %a, [arguments+{0}];
+    setp.ge.u32 %p, %at, %a;
+    @%p sub.u32 %chunk, %at, %a;
+    @%p mov.u32 %b, {1};
+)";
+
+// The chunk takes half of the registers, so the other arguments are read where they are needed.
+constexpr const char* scan_read_arguments = R"(
+    mov.u64 %scan, arguments;
+    mad.wide.u32 %scan, %b, 1, %scan;
+    ld.param.u64 %data, [%scan];
+    ld.param.u32 %size, [%scan+8];
+    ld.param.u64 %key, [%scan+16];
     shl.b32 %first, %chunk, 16;
     mad.lo.u32 %first, %thread, 16, %first;
     mad.wide.u32 %source, %first, 1, %data;
@@ -55,7 +70,7 @@ constexpr const char* scan_load_row = R"(
 )";
 
 constexpr const char* scan_begin_surface = R"(
-    ld.param.v2.u32 {%from, %to}, [arguments+80];
+    ld.param.v2.u32 {%from, %to}, [%scan+80];
     setp.eq.u32 %p, %from, 0;
     @%p bra load_memory;
 )";
@@ -89,14 +104,16 @@ constexpr const char* scan_add_row = R"(
 
 // The search for references starts with a test that rules out nearly all data without touching memory.
 constexpr const char* scan_begin_sieve = R"(
+    ld.param.u64 %hits, [%scan+56];
     setp.eq.u64 %p, %hits, 0;
     @%p bra reduce;
-    ld.global.v2.u64 {%t, %u}, [%workspace+16];
+    ld.param.u64 %workspace, [%scan+32];
+    ld.global.v2.u64 {%t, %u}, [%workspace];
     add.u64 %u, %u, %t;
     mov.b64 {%a, %upper_first}, %t;
     mov.b64 {%a, %upper_span}, %u;
     sub.u32 %upper_span, %upper_span, %upper_first;
-    ld.global.v2.u64 {%handle_first, %handle_span}, [%workspace+32];
+    ld.global.v2.u64 {%handle_first, %handle_span}, [%workspace+16];
     setp.ne.u32 %is_candidate, %thread, %thread;
 )";
 
@@ -113,8 +130,9 @@ constexpr const char* scan_sieve_value = R"(
 // Each of the thread's 32 words is taken as the upper half of a value, once among addresses and once among handles.
 constexpr const char* scan_find_references = R"(
     @!%is_candidate bra reduce;
-    ld.global.v2.u32 {%address_count, %target_count}, [%workspace+8];
-    mad.wide.u32 %best, %target_count, 16, %workspace;
+    ld.global.v2.u32 {%address_count, %target_count}, [%workspace+32];
+    ld.param.u64 %tallies, [%scan+88];
+    ld.param.u32 %flags, [%scan+12];
     mov.u32 %word, 0;
 next_word:
     bfe.u32 %a, %word, 3, 3;
@@ -137,7 +155,7 @@ next_word:
     ld.global.u32 %a, [%t+-4];
     ld.global.u32 %b, [%t];
     mov.b64 %value, {%a, %b};
-    selp.b64 %t, 32, 16, %q;
+    selp.b64 %t, 16, 0, %q;
     add.u64 %t, %t, %workspace;
     ld.global.v2.u64 {%t, %u}, [%t];
     sub.u64 %t, %value, %t;
@@ -161,10 +179,10 @@ found:
     @%p bra word_done;
     add.u32 %a, %at, 4;
     not.b32 %a, %a;
-    mad.wide.u32 %t, %middle, 4, %best;
-    ld.volatile.global.u32 %b, [%t+48];
+    mad.wide.u32 %t, %middle, 4, %tallies;
+    ld.volatile.global.u32 %b, [%t+8];
     setp.gt.u32 %p, %a, %b;
-    @%p atom.global.max.u32 %b, [%t+48], %a;
+    @%p atom.global.max.u32 %b, [%t+8], %a;
 word_done:
     add.u32 %word, %word, 1;
     setp.lt.u32 %p, %word, 64;
@@ -190,10 +208,13 @@ constexpr const char* scan_decide = R"(
     mad.wide.u32 %t, %a, 16, %u;
     @%p st.shared.v2.u64 [%t], {%sum_low, %sum_high};
     bar.sync 0;
-    ld.param.u64 %report, [arguments+40];
+    ld.param.u64 %report, [%scan+40];
+    ld.param.u64 %tallies, [%scan+88];
     setp.ne.u32 %p, %thread, 0;
     @%p bra decided;
-    ld.param.u64 %table, [arguments+24];
+    ld.param.u32 %flags, [%scan+12];
+    ld.param.u64 %table, [%scan+24];
+    shr.u32 %chunk, %first, 16;
     mad.wide.u32 %table, %chunk, 16, %table;
     ld.global.v2.u64 {%left, %right}, [%table];
     mov.u32 %count, 1;
@@ -212,10 +233,10 @@ next_warp:
     setp.eq.and.u64 %p, %right, %sum_high, %p;
     @%p bra counted;
     st.global.v2.u64 [%table], {%sum_low, %sum_high};
-    atom.global.add.u32 %position, [%workspace], 1;
+    atom.global.add.u32 %position, [%tallies], 1;
     membar.gl;
-    ld.param.u64 %table, [arguments+64];
-    ld.param.u64 %left, [arguments+72];
+    ld.param.u64 %table, [%scan+64];
+    ld.param.u64 %left, [%scan+72];
     and.b64 %t, %sum_low, 65535;
     mad.lo.u64 %table, %t, 16, %table;
     xor.b64 %left, %left, %sum_low;
@@ -227,7 +248,7 @@ next_warp:
     @%p ld.global.v2.u64 {%t, %u}, [%table];
     setp.eq.and.u64 %p, %t, %left, %p;
     setp.eq.and.u64 %p, %u, %sum_high, %p;
-    ld.param.u64 %t, [arguments+48];
+    ld.param.u64 %t, [%scan+48];
     setp.ne.and.u64 %p, %t, 0, !%p;
     mad.wide.u32 %t, %position, 8, %t;
     @%p ld.volatile.global.u64 %slot, [%t];
@@ -237,9 +258,9 @@ next_warp:
     st.global.v2.u32 [%t+32], {%chunk, %a};
 counted:
     st.shared.u64 [shared_slot], %slot;
-    atom.global.add.u32 %a, [%workspace+4], 1;
-    add.u32 %a, %a, 1;
-    mov.u32 %b, %nctaid.x;
+    atom.global.add.u32 %a, [%tallies+4], 1;
+    sub.u32 %b, %size, 1;
+    shr.u32 %b, %b, 16;
     setp.eq.u32 %p, %a, %b;
     selp.b32 %a, 1, 0, %p;
     st.shared.u32 [shared_is_last], %a;
@@ -256,7 +277,7 @@ constexpr const char* scan_send_row = R"(
     @%p st.global.v2.u64 [%slot+{1}], {{%low{0}, %high{0}}};
 )";
 
-// The last block to finish reports the totals and clears them, which saves the host a clear and a copy.
+// A scan's last block to finish reports the totals and clears them, which saves the host a clear and a copy.
 constexpr const char* scan_epilogue = R"(
     ld.shared.u32 %a, [shared_is_last];
     setp.eq.u32 %p, %a, 0;
@@ -264,20 +285,21 @@ constexpr const char* scan_epilogue = R"(
     membar.gl;
     setp.ne.u32 %p, %thread, 0;
     @%p bra report_hits;
-    atom.global.exch.b32 %a, [%workspace], 0;
+    atom.global.exch.b32 %a, [%tallies], 0;
     st.global.u32 [%report], %a;
-    st.global.u32 [%workspace+4], 0;
+    st.global.u32 [%tallies+4], 0;
 report_hits:
+    ld.param.u64 %hits, [%scan+56];
+    ld.param.u64 %workspace, [%scan+32];
     setp.eq.u64 %p, %hits, 0;
     @%p ret;
-    ld.global.u32 %target_count, [%workspace+12];
-    mad.wide.u32 %best, %target_count, 16, %workspace;
+    ld.global.u32 %target_count, [%workspace+36];
     mov.u32 %position, %thread;
 next_hit:
     setp.ge.u32 %p, %position, %target_count;
     @%p ret;
-    mad.wide.u32 %t, %position, 4, %best;
-    atom.global.exch.b32 %a, [%t+48], 0;
+    mad.wide.u32 %t, %position, 4, %tallies;
+    atom.global.exch.b32 %a, [%t+8], 0;
     mad.wide.u32 %t, %position, 4, %hits;
     st.global.u32 [%t], %a;
     add.u32 %position, %position, 512;
@@ -289,6 +311,11 @@ next_hit:
 
 std::string scan_kernel_ptx(bool reads_surfaces) {
     std::string ptx = scan_prologue;
+    for (std::size_t scan = 1; scan < ScanLaunch::most_scans; ++scan) {
+        ptx +=
+            text(scan_choose, scan * sizeof(std::uint32_t), offsetof(ScanLaunch, scans) + scan * sizeof(ScanArguments));
+    }
+    ptx += scan_read_arguments;
     if (reads_surfaces) {
         ptx += scan_begin_surface;
         for (unsigned row = 0; row < rows_in_chunk; ++row) {

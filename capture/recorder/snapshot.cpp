@@ -50,10 +50,6 @@ void harvest_scan(Piece& piece, RecordingContext& context) {
         context.note_agreed_digest();
     }
 
-    // Neighbours are alike, and are packed together.
-    std::sort(piece.chunks.begin(), piece.chunks.end(),
-              [](const SeenChunk& left, const SeenChunk& right) { return left.index < right.index; });
-
     const auto* hits = reinterpret_cast<const std::uint32_t*>(arguments.hits);
     for (std::size_t target = 0; hits != nullptr && target < piece.targets->ranges.size(); ++target) {
         if (hits[target] != 0) {

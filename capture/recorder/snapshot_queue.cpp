@@ -23,6 +23,13 @@ std::uint64_t whole_chunks_in(std::uint64_t size) {
     return std::max(size / chunk_bytes, std::uint64_t{1}) * chunk_bytes;
 }
 
+// In a workspace's table, each scan of a launch has its tallies after the targets.
+std::uint64_t tallies_offset(const Targets& targets, std::size_t scan) {
+    const std::uint64_t count = targets.ranges.size();
+    return sizeof(ScanWorkspace) + count * sizeof(ScanTarget) +
+           scan * (sizeof(ScanTallies) + count * sizeof(std::uint32_t));
+}
+
 }  // namespace
 
 SnapshotQueue::SnapshotQueue(Session& session, PendingLaunch& pending)
@@ -31,15 +38,18 @@ SnapshotQueue::SnapshotQueue(Session& session, PendingLaunch& pending)
       context_(*pending.stream.context),
       targets_(context_.trackers().targets_of(pending.reach->index())) {}
 
-void SnapshotQueue::take_before(const ResourcePointer& resource) {
-    SnapshotPair& pair = pending_.snapshots[resource->record.id];
-    pair.resource = resource;
-    pair.tracker = context_.trackers().tracker_for(resource, pending_.activity, session_.timeline);
-    const std::optional<Lean>& lean = pending_.launch.lean;
-    if (lean && std::exchange(pair.tracker->full_state, lean->full_state) != lean->full_state) {
-        pair.tracker->table_matches_track = false;
+void SnapshotQueue::take_before(std::span<const ReachedResource> reached) {
+    for (const ReachedResource& each : reached) {
+        SnapshotPair& pair = pending_.snapshots[each.resource->record.id];
+        pair.resource = each.resource;
+        pair.tracker = context_.trackers().tracker_for(each.resource, pending_.activity, session_.timeline);
+        const std::optional<Lean>& lean = pending_.launch.lean;
+        if (lean && std::exchange(pair.tracker->full_state, lean->full_state) != lean->full_state) {
+            pair.tracker->table_matches_track = false;
+        }
+        take(pair, pair.before, pair.tracker->track, Origin::outside);
     }
-    take(pair, pair.before, pair.tracker->track, Origin::outside);
+    launch_scans();
 }
 
 void SnapshotQueue::take_before_in_case(const ResourcePointer& resource) {
@@ -50,6 +60,8 @@ void SnapshotQueue::take_before_in_case(const ResourcePointer& resource) {
 
 void SnapshotQueue::take_after(Origin origin) {
     is_after_launch_ = true;
+    // Scans are left over only if an exception cut take_before() short, and now it is too late for them.
+    drop_scans(std::exchange(batch_, {}), "recording failed before the launch");
     for (auto& [id, pair] : pending_.snapshots) {
         // The host may write its own memory while the kernel runs, which no replay would do again.
         const bool is_the_hosts = pair.resource->record.kind == ResourceKind::host_memory;
@@ -57,6 +69,7 @@ void SnapshotQueue::take_after(Origin origin) {
             take(pair, pair.after, pair.before.result->track, is_the_hosts ? Origin::kept : origin);
         }
     }
+    launch_scans();
 }
 
 // Kernels write to arrays only through surfaces. In a held stream, not all of the launch's are known yet.
@@ -69,6 +82,7 @@ bool SnapshotQueue::may_be_written(const LiveResource& resource) const {
 }
 
 bool SnapshotQueue::catch_up() {
+    launch_scans();
     if (!is_held_) {
         const Stopwatch stopwatch(Cost::waiting_for_stream);
         is_held_ = !session_.timeline.catch_up(*pending_.activity, pending_.stream);
@@ -125,7 +139,7 @@ bool SnapshotQueue::scan(const Request& request) {
         return false;
     }
     if (copies_array) {
-        address = workspace_->copy->address();
+        address = take_copy_space(size);
         try {
             copy_array(resource, CU_MEMORYTYPE_DEVICE, address, pending_.stream, [this] { return catch_up(); });
         } catch (const DriverError&) {
@@ -173,7 +187,6 @@ void SnapshotQueue::scan_piece(const Request& request, std::uint64_t offset, std
     std::vector<PoolBlock> slots = slot_count == 0 ? std::vector<PoolBlock>() : take_staging(chunk_bytes, slot_count);
     PoolBlock report = std::move(take_staging(hits_offset + hit_count * sizeof(std::uint32_t)).front());
 
-    const Stopwatch stopwatch(Cost::queueing_scans);
     write_at(report.bytes(), 0, ScanReport{.changed_chunks = UINT32_MAX});
     auto* slot_address = reinterpret_cast<CUdeviceptr*>(report.address() + slots_offset);
     for (const PoolBlock& block : slots) {
@@ -181,24 +194,25 @@ void SnapshotQueue::scan_piece(const Request& request, std::uint64_t offset, std
             *slot_address++ = block.address() + slot;
         }
     }
-    const Driver& driver = context_.driver();
     CUdeviceptr data = source.surface != nullptr ? raw(source.surface->handle) : source.address;
     if (data == 0) {
         const std::uint64_t lead = std::min(offset, lead_bytes);
-        data = workspace_->copy->address() + lead;
-        D4R_CHECK(driver, cuMemcpyDtoDAsync_v2, data - lead, raw(request.pair.resource->record.address) + offset - lead,
-                  lead + size, pending_.stream.handle);
+        data = take_copy_space(lead + size) + lead;
+        D4R_CHECK(context_.driver(), cuMemcpyDtoDAsync_v2, data - lead,
+                  raw(request.pair.resource->record.address) + offset - lead, lead + size, pending_.stream.handle);
     }
-    ScanArguments arguments{.data = data,
-                            .size = static_cast<std::uint32_t>(size),
-                            .flags = (tracker.table_matches_track ? 0 : ScanArguments::table_is_unknown) |
-                                     (offset == 0 ? 0 : ScanArguments::has_lead),
-                            .seed = session_.seed,
-                            .table = tracker.table->address() + offset / chunk_bytes * sizeof(ChunkId),
-                            .workspace = workspace_->table->address(),
-                            .report = report.address(),
-                            .slots = slot_count == 0 ? 0 : report.address() + slots_offset,
-                            .hits = hit_count == 0 ? 0 : report.address() + hits_offset};
+    ScanArguments arguments{
+        .data = data,
+        .size = static_cast<std::uint32_t>(size),
+        .flags = (tracker.table_matches_track ? 0 : ScanArguments::table_is_unknown) |
+                 (offset == 0 ? 0 : ScanArguments::has_lead),
+        .seed = session_.seed,
+        .table = tracker.table->address() + offset / chunk_bytes * sizeof(ChunkId),
+        .workspace = workspace_->table->address(),
+        .report = report.address(),
+        .slots = slot_count == 0 ? 0 : report.address() + slots_offset,
+        .hits = hit_count == 0 ? 0 : report.address() + hits_offset,
+        .tallies = workspace_->table->address() + tallies_offset(*targets_, batch_.members().size())};
     if (source.surface != nullptr) {
         const ImageShape& shape = request.pair.resource->record.shape;
         arguments.row_bytes = shape.width * shape.texel.texel_bytes();
@@ -214,16 +228,42 @@ void SnapshotQueue::scan_piece(const Request& request, std::uint64_t offset, std
             arguments.flags |= ScanArguments::notes_produced;
         }
     }
-    std::size_t argument_bytes = sizeof arguments;
-    void* extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &arguments, CU_LAUNCH_PARAM_BUFFER_SIZE, &argument_bytes,
-                     CU_LAUNCH_PARAM_END};
-    D4R_CHECK(driver, cuLaunchKernel, context_.scan_kernel(), static_cast<unsigned>(count), 1, 1, scan_threads, 1, 1, 0,
-              pending_.stream.handle, nullptr, extra);
-
     Piece& piece = add_piece(request, offset, size, std::move(slots));
     piece.report.emplace(std::move(report));
     piece.arguments = arguments;
     piece.borrowed = {tracker.table, workspace_->table, workspace_->copy};
+    batch_.add({&piece, &request.snapshot});
+    if (batch_.is_full()) {
+        launch_scans();
+    }
+}
+
+void SnapshotQueue::launch_scans() {
+    const ScanBatch batch = std::exchange(batch_, {});
+    try {
+        if (!batch.members().empty()) {
+            batch.launch(pending_.stream);
+        }
+    } catch (const Error& error) {
+        drop_scans(batch, error.what());
+    }
+}
+
+void SnapshotQueue::drop_scans(const ScanBatch& batch, const std::string& reason) {
+    for (const ScanBatch::Member& member : batch.members()) {
+        member.snapshot->failure = reason;
+        std::erase_if(in_flight_, [&](const std::shared_ptr<Piece>& piece) { return piece.get() == member.piece; });
+    }
+}
+
+// The space is for the scans that are queued before the next call.
+CUdeviceptr SnapshotQueue::take_copy_space(std::uint64_t size) {
+    if (copy_bytes_taken_ + size > workspace_->copy->size()) {
+        launch_scans();  // They have yet to read what will be overwritten.
+        copy_bytes_taken_ = 0;
+    }
+    return workspace_->copy->address() +
+           std::exchange(copy_bytes_taken_, round_up(copy_bytes_taken_ + size, MemoryPool::alignment));
 }
 
 void SnapshotQueue::copy(const Request& request) {
@@ -323,7 +363,7 @@ bool SnapshotQueue::prepare_workspace(std::uint64_t copy_bytes) {
         return has_copy;
     }
     const ByteView ranges = std::as_bytes(std::span(targets_->ranges));
-    const std::uint64_t size = sizeof(ScanWorkspace) + ranges.size() + targets_->ranges.size() * sizeof(std::uint32_t);
+    const std::uint64_t size = tallies_offset(*targets_, ScanLaunch::most_scans);
     if (!reserve_device_memory(workspace_->table, std::bit_ceil(size))) {
         return false;
     }

@@ -1,6 +1,7 @@
 // Queues one launch's snapshots in its stream, within the memory that the recorder may use.
 #pragma once
 
+#include "capture/recorder/scan_batch.h"
 #include "capture/recorder/session.h"
 
 namespace d4r::capture {
@@ -11,7 +12,7 @@ public:
     // The launch must have its reach.
     SnapshotQueue(Session& session, PendingLaunch& pending);
 
-    void take_before(const ResourcePointer& resource);
+    void take_before(std::span<const ReachedResource> reached);
     // For a resource that may turn out not to be in reach.
     void take_before_in_case(const ResourcePointer& resource);
     // For all that have been taken before, and that the launch can write.
@@ -37,6 +38,9 @@ private:
     // False, with nothing added to the snapshot, where the device cannot or need not do it.
     bool scan(const Request& request);
     void scan_piece(const Request& request, std::uint64_t offset, std::uint64_t size, Source source);
+    void launch_scans();
+    void drop_scans(const ScanBatch& batch, const std::string& reason);
+    CUdeviceptr take_copy_space(std::uint64_t size);
     void copy(const Request& request);
     void copy_piece(const Request& request, std::uint64_t offset, std::uint64_t size, CUdeviceptr source);
     Piece& add_piece(const Request& request, std::uint64_t offset, std::uint64_t size, std::vector<PoolBlock> staging);
@@ -55,6 +59,8 @@ private:
     RecordingContext& context_;
     std::shared_ptr<const Targets> targets_;
     std::shared_ptr<Workspace> workspace_;
+    ScanBatch batch_;
+    std::uint64_t copy_bytes_taken_ = 0;  // of the workspace's copy
     bool is_held_ = false;
     bool is_after_launch_ = false;
     std::vector<std::shared_ptr<Piece>> in_flight_;

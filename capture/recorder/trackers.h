@@ -23,7 +23,7 @@ struct Tracker {
 // The device memory that snapshots need, for one stream at a time.
 struct Workspace {
     std::shared_ptr<Activity> user;
-    std::shared_ptr<PoolBlock> table;  // a ScanWorkspace
+    std::shared_ptr<PoolBlock> table;  // a ScanWorkspace, and ScanTallies
     std::shared_ptr<const Targets> targets;
     std::shared_ptr<PoolBlock> copy;    // of what the kernel cannot read where it lies
     std::shared_ptr<PoolBlock> bounce;  // for copy_buffer_to_host()

@@ -71,6 +71,33 @@ TEST_P(Capture, PointersAndHandlesInLargeBuffersAreFollowed) {
     }
 }
 
+TEST_P(Capture, ResourcesThatAreScannedTogetherAreKeptApart) {
+    // Addresses differ from run to run, so the buffers that hold them are compared without those.
+    const auto described = [](const CapturedRun& run) {
+        std::vector<std::tuple<ResourceId, ResourceId, std::uint64_t, Values>> uses;
+        for (const Launch& launch : run.launches()) {
+            for (const ResourceUse& use : launch.resources) {
+                EXPECT_EQ(use.before, use.after);
+                Values values = run.values(use.before);
+                for (const ResourceUse& held : launch.resources) {
+                    if (held.route == Route::memory && held.route_holder == use.resource) {
+                        std::fill_n(&values.at(held.route_offset / sizeof values[0]), 2, 0);
+                    }
+                }
+                uses.emplace_back(use.resource, use.route_holder, use.route_offset, std::move(values));
+            }
+        }
+        return uses;
+    };
+    const auto on_host = described(record("many_large_resources", {"--scan", "host"}));
+    ASSERT_EQ(on_host.size(), (1 + 18 + 12) + (1 + 18 + 8U)) << "four of the pointers are overwritten";
+    for (const Words& options : ways_to_scan) {
+        const CapturedRun run = record("many_large_resources", options);
+        EXPECT_TRUE(described(run) == on_host) << testing::PrintToString(options) << run.result().errors;
+        EXPECT_THAT(run.result().errors, testing::Not(testing::HasSubstr("slower")));
+    }
+}
+
 TEST_P(Capture, ChangesAreTrackedAcrossStreamsThatOvertakeEachOther) {
     const CapturedRun run = record("large_and_overtaken", {"--scan", "device", "--host-memory", "1MB"});
     run.expect_faithful(5, {"cpu"});

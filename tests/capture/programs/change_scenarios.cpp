@@ -121,6 +121,37 @@ void large_surfaces() {
     CHECK(cuCtxSynchronize());
 }
 
+// A table leads to more large resources than one launch of the scan kernel takes: six each of buffers, managed buffers
+// and arrays with no surface, in many sizes. Each buffer points to a small one of its own.
+void many_large_resources() {
+    start();
+    CUfunction ignore = load_kernel("ignore");
+    std::vector<std::uint64_t> table;
+    std::vector<CUdeviceptr> large_buffers;
+    for (std::uint32_t index = 0; index < 18; ++index) {
+        if (index % 3 == 2) {
+            CUarray array = filled_array({100 + 4 * index, 170 + 20 * (index % 5), 0, CU_AD_FORMAT_FLOAT, 1, 0}, 4);
+            table.push_back(texture_over(storage_of(array), 0, CU_TR_ADDRESS_MODE_CLAMP));
+            continue;
+        }
+        WordList contents = words(0x9e3779b1 + 2 * index, (2 + index % 4) * chunk_words + 4 * index);
+        const CUdeviceptr target = buffer(index);
+        std::memcpy(&contents[chunk_words + 2 * index], &target, sizeof target);
+        CUdeviceptr& address = large_buffers.emplace_back();
+        CHECK(index % 3 == 1 ? cuMemAllocManaged(&address, contents.size() * 4, CU_MEM_ATTACH_GLOBAL)
+                             : cuMemAlloc(&address, contents.size() * 4));
+        CHECK(cuMemcpyHtoD(address, contents.data(), contents.size() * 4));
+        table.push_back(address);
+    }
+    const CUdeviceptr table_address = upload(table.data(), table.size() * sizeof table[0]);
+    launch(ignore, {1, 1}, nullptr, table_address, CUdeviceptr{0});
+    for (std::size_t index = 0; index < large_buffers.size(); index += 3) {
+        CHECK(cuMemsetD8(large_buffers[index] + chunk, 1, chunk));
+    }
+    launch(ignore, {1, 1}, nullptr, table_address, CUdeviceptr{0});
+    CHECK(cuCtxSynchronize());
+}
+
 // Six frames. Each computes from its input and a history, which the driver then copies from the output.
 void frames_with_history() {
     start();
@@ -169,9 +200,13 @@ void large_and_overtaken() {
 }  // namespace
 
 Scenarios change_scenarios() {
-    return {{"subtle_changes", subtle_changes},           {"large_surfaces", large_surfaces},
-            {"large_table", [] { large_table(false); }},  {"large_managed_table", [] { large_table(true); }},
-            {"frames_with_history", frames_with_history}, {"large_and_overtaken", large_and_overtaken}};
+    return {{"subtle_changes", subtle_changes},
+            {"large_surfaces", large_surfaces},
+            {"large_table", [] { large_table(false); }},
+            {"large_managed_table", [] { large_table(true); }},
+            {"frames_with_history", frames_with_history},
+            {"large_and_overtaken", large_and_overtaken},
+            {"many_large_resources", many_large_resources}};
 }
 
 }  // namespace program
