@@ -146,10 +146,11 @@ PlanOutcome Device::run(Snapshots& states, const Snapshots& likely) {
 }
 
 std::vector<PlanOutcome> Device::time(const Snapshots& states, unsigned runs) {
-    put(states);
     std::vector<PlanOutcome> outcomes;
     const auto time_runs = [&](unsigned count) {
-        run_kernels(count, [&] { outcomes = backend_->time(work_->plan, count); });
+        put(states);
+        // A back end may make one more run, to see what it must restore.
+        run_kernels(count + 1, [&] { outcomes = backend_->time(work_->plan, count); });
         for (Snapshots likely; outcomes.size() < count;) {
             Snapshots after = states;
             outcomes.push_back(run(after, likely));

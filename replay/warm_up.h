@@ -23,7 +23,8 @@ private:
     static inline Clock::duration all_devices_busy_{};
 
     std::function<Clock::time_point()> now_;
-    Clock::time_point rest_began_ = now_() - all_devices_busy_;  // by a clock that stops while any device is timed
+    // By a clock that stops while any device is timed. A new device may have rested for long.
+    Clock::time_point rest_began_ = now_() - all_devices_busy_ - longest;
 };
 
 }  // namespace d4r::replay

@@ -14,6 +14,12 @@ protected:
         return WarmUp([this] { return now; });
     }
 
+    WarmUp busy_device() {
+        WarmUp device = new_device();
+        batches(device, 1s);
+        return device;
+    }
+
     // Gives the size of each batch. The last is the timed one.
     std::vector<unsigned> batches(WarmUp& device, WarmUp::Clock::duration one_run) {
         std::vector<unsigned> sizes;
@@ -28,7 +34,7 @@ protected:
 };
 
 TEST_F(WarmingUp, LastsAsLongAsTheRestDid) {
-    WarmUp device = new_device();
+    WarmUp device = busy_device();
     now += 60ms;
     EXPECT_THAT(batches(device, 1ms), testing::ElementsAre(1, 2, 4, 8, 16, 16, 16, 3));
     EXPECT_THAT(batches(device, 1ms), testing::ElementsAre(3));
@@ -36,15 +42,16 @@ TEST_F(WarmingUp, LastsAsLongAsTheRestDid) {
     EXPECT_THAT(batches(device, 1ms), testing::ElementsAre(1, 2, 3));
 }
 
-TEST_F(WarmingUp, EndsSoonAfterALongRest) {
+TEST_F(WarmingUp, IsLongestAtFirstAndAfterALongRest) {
     WarmUp device = new_device();
+    EXPECT_EQ(batches(device, 100ms).size(), WarmUp::longest / 100ms + 1);
     now += 1h;
     EXPECT_EQ(batches(device, 100ms).size(), WarmUp::longest / 100ms + 1);
 }
 
 TEST_F(WarmingUp, TakesAnotherDevicesRunsForNoRest) {
-    WarmUp first = new_device();
-    WarmUp second = new_device();
+    WarmUp first = busy_device();
+    WarmUp second = busy_device();
     for (int launch = 0; launch < 5; ++launch) {
         now += 3ms;
         EXPECT_THAT(batches(first, 1ms), testing::ElementsAre(1, 2, 3));
