@@ -31,6 +31,10 @@ std::optional<std::vector<Parameter>> query_parameters(const Driver& driver, con
         if (result != CUDA_SUCCESS) {
             return result == CUDA_ERROR_INVALID_VALUE ? std::optional(parameters) : std::nullopt;
         }
+        // A reference to an image has no bytes, and a cubin gives it the offset 65,535.
+        if (size == 0) {
+            offset = parameters.empty() ? 0 : parameters.back().offset + parameters.back().size;
+        }
         parameters.push_back({static_cast<std::uint32_t>(offset), static_cast<std::uint32_t>(size)});
     }
 }

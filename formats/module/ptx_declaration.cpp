@@ -270,13 +270,15 @@ std::vector<Parameter> lay_out_parameters(const FunctionHeader& header) {
     std::vector<Parameter> layout;
     std::uint64_t end = 0;
     for (const Declaration& parameter : header.parameters) {
-        const std::uint64_t offset = round_up(end, parameter.alignment);
-        end = offset + parameter.size;
+        // ptxas gives a reference to an image no place among the arguments.
+        const bool is_opaque = is_one_of(parameter.type, {"texref", "samplerref", "surfref"});
+        const std::uint64_t offset = is_opaque ? end : round_up(end, parameter.alignment);
+        end = offset + (is_opaque ? 0 : parameter.size);
         if (end > largest_argument_block) {
             throw SyntaxError(parameter.line, text("the parameters of {} take more than {} bytes", excerpt(header.name),
                                                    largest_argument_block));
         }
-        layout.push_back({static_cast<std::uint32_t>(offset), static_cast<std::uint32_t>(parameter.size)});
+        layout.push_back({static_cast<std::uint32_t>(offset), static_cast<std::uint32_t>(end - offset)});
     }
     return layout;
 }

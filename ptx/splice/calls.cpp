@@ -116,17 +116,22 @@ private:
     }
 
     void pass_arguments_and_variables() {
-        if (!kernel_.parameters.empty()) {
-            pass_address(Space::param, module_.variables[kernel_.parameters[0].index].name, "arguments",
+        // References to images have no address, and no bytes among the arguments.
+        const auto first = std::ranges::find_if(kernel_.parameters, [this](const Operand& parameter) {
+            return module_.variables[parameter.index].type < Type::texref;
+        });
+        if (first != kernel_.parameters.end()) {
+            pass_address(Space::param, module_.variables[first->index].name, "arguments",
                          text("the kernel's {} of arguments", counted(kernel_.argument_bytes, "byte")));
         }
+        first_variable_position_ = arguments_.size();
         for (const VariableIndex index : cut_.variables) {
             const Variable& variable = module_.variables[index];
             variable_positions_[index] = arguments_.size();
             pass_address(
                 variable.space, printer_.names().of_variable(index),
                 text("{}{}", variable.space == Space::constant ? "constant" : name_of(variable.space),
-                     arguments_.size() - (kernel_.parameters.empty() ? 0 : 1)),
+                     arguments_.size() - first_variable_position_),
                 text("{}, {}", variable.name, variable.size == 0 ? "dynamic" : counted(variable.size, "byte")));
         }
     }
@@ -205,7 +210,7 @@ private:
 
     void keep_original(const Excerpt& excerpt) {
         for (const Excerpt::Address& address : excerpt.addresses()) {
-            // The bytes of such a parameter are opaque, so its address does not lead to a handle.
+            // Such a parameter is not among the arguments that the function is given.
             if (const Variable& variable = module_.variables[address.variable]; variable.type >= Type::texref) {
                 site_.callee.why_no_original = text("only {} itself can name its .{} parameter {} (line {})",
                                                     kernel_.name, name_of(variable.type), variable.name, variable.line);
@@ -227,7 +232,7 @@ private:
         for (const Excerpt::Address& address : excerpt.addresses()) {
             set_address(prologue, address, spelt(address.reg));
         }
-        std::size_t position = cut_.variables.size() + (kernel_.parameters.empty() ? 0 : 1);
+        std::size_t position = first_variable_position_ + cut_.variables.size();
         for (const Crossing& input : cut_.inputs) {
             prologue.assign(spelt(excerpt.copy_of(input.reg)), load_parameter(prologue, callee, position),
                             callee.parameters[position].bits);
@@ -258,6 +263,7 @@ private:
     CallSite site_;
     std::vector<std::string> arguments_;
     std::map<VariableIndex, std::size_t> variable_positions_;  // among the arguments
+    std::size_t first_variable_position_ = 0;
 };
 
 // Copies an operand, with each register or constant in it replaced by what `replace` makes of it.

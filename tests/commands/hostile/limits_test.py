@@ -150,6 +150,13 @@ class Limits(ConfinedTest):
                               self.splice(source, {"body": True, "call": "f"}, 2))
                 self.run_command("d4r-ptx splice k.ptx --recipe recipe.json -o out.ptx", 0)
 
+    def test_a_callees_arguments_begin_after_opaque_parameters(self):
+        source = ".entry k(.param .texref t, .param .u64 o) { .reg .b64 a; ld.param.u64 a, [o]; st.u32 [a], 1; }"
+        self.splice(source, {"body": True, "call": "f"}, 0)
+        spliced = (self.folder / "out.ptx").read_text()
+        self.assertRegex(spliced, r"mov.u64 %\w+, o;")
+        self.assertNotIn("add.s64", spliced)
+
     def test_a_splice_costs_no_more_for_what_else_the_module_has(self):
         def kernel(name, body):
             return f".entry {name}() {{ .reg .b16 h; .reg .b64 a; mov.u64 a, 8; {body} }}\n"

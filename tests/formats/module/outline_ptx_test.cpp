@@ -25,6 +25,14 @@ TEST(OutlinePtx, LaysOutParametersAndSkipsAnyCode) {
     EXPECT_TRUE(outline.globals.empty());
 }
 
+// The offsets are those of ptxas 13.0.
+TEST(OutlinePtx, GivesReferencesToImagesNoBytes) {
+    const ModuleOutline outline = outline_ptx(R"(.version 8.0
+.entry k(.param .texref t, .param .u32 a, .param .surfref s, .param .u32 b, .param .samplerref p, .param .u64 c) {})");
+    EXPECT_THAT(outline.kernels.at("k"), ElementsAre(Parameter{0, 0}, Parameter{0, 4}, Parameter{4, 0}, Parameter{4, 4},
+                                                     Parameter{8, 0}, Parameter{8, 8}));
+}
+
 TEST(OutlinePtx, ListsDefinedGlobalsWithTheirAddressWords) {
     const ModuleOutline outline = outline_ptx(R"(.version 8.7
 .extern .global .u32 elsewhere;
