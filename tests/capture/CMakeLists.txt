@@ -14,12 +14,21 @@ target_link_libraries(scenarios PRIVATE d4r_software_driver d4r::vulkan)
 target_compile_options(scenarios PRIVATE -Wno-psabi)
 set_target_properties(scenarios PROPERTIES SKIP_BUILD_RPATH ON)
 
+# Under a capture, the name libcuda is the interposer's, so the driver behind this one has another.
+set(driver "${PROJECT_SOURCE_DIR}/replay/driver")
+d4r_add_software_driver(inner_driver PROFILE "${driver}/profile.cpp" EXPORTS "${driver}/exports.map" FOLDER "${programs}")
+set_target_properties(inner_driver PROPERTIES OUTPUT_NAME inner_driver)
+add_library(refusing_driver MODULE programs/refusing_driver.cpp)
+target_link_libraries(refusing_driver PRIVATE inner_driver ${CMAKE_DL_LIBS})
+target_link_options(refusing_driver PRIVATE LINKER:--no-as-needed)
+set_target_properties(refusing_driver PROPERTIES BUILD_RPATH_USE_ORIGIN ON CXX_VISIBILITY_PRESET default)
+
 add_library(wrapping SHARED programs/wrapping_library.cpp)
 add_executable(loader programs/program.cpp programs/loader_main.cpp)
 target_link_libraries(loader PRIVATE wrapping ${CMAKE_DL_LIBS})
 set_target_properties(loader PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
 
-foreach(program scenarios loader wrapping)
+foreach(program scenarios refusing_driver loader wrapping)
     target_link_libraries(${program} PRIVATE d4r::cuda Threads::Threads)
     target_include_directories(${program} PRIVATE "${PROJECT_SOURCE_DIR}")
     target_compile_options(${program} PRIVATE -O0)
@@ -53,5 +62,6 @@ if(D4R_CUPTI_INCLUDE_DIR AND D4R_CUPTI_LIBRARY)
 endif()
 
 d4r_add_tests(capture_tests FOLDERS . USES d4r_capture nlohmann_json::nlohmann_json
-    NEEDS scenarios loader compiled_for_capture_tests d4r-archive d4r-capture d4r-replay d4r-example d4r_zluda_profile)
+    NEEDS scenarios loader refusing_driver compiled_for_capture_tests
+    d4r-archive d4r-capture d4r-replay d4r-example d4r_zluda_profile)
 set_target_properties(capture_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -46,6 +46,20 @@ TEST_P(Capture, ArraysThatAreReadThroughTheirSurfacesGiveTheBytesThatACopyGives)
     }
 }
 
+TEST(CaptureScans, ARefusedLaunchMarksAllOfItsResourcesAndLeavesLaterOnesRight) {
+    const std::vector<Launch> on_host = CapturedRun("cpu", scenario("subtle_changes"), {"--scan", "host"}).launches();
+    const CapturedRun run(build_path("tests/programs/librefusing_driver.so"), scenario("subtle_changes"),
+                          {"--scan", "device"});
+    const std::vector<Launch> launches = run.launches();
+    ASSERT_EQ(launches.size(), on_host.size());
+    ASSERT_EQ(launches[0].flaws.size(), 2U) << run.result().errors;
+    EXPECT_THAT(launches[0].flaws[1].reason, testing::HasSubstr("CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES"));
+    for (std::size_t index = 1; index < launches.size(); ++index) {
+        EXPECT_TRUE(launches[index].flaws.empty());
+        EXPECT_EQ(launches[index].resources, on_host[index].resources) << index;
+    }
+}
+
 TEST_P(Capture, PointersAndHandlesInLargeBuffersAreFollowed) {
     for (const char* name : {"large_table", "large_managed_table"}) {
         for (const Words& options : ways_to_scan) {
