@@ -32,6 +32,11 @@ constexpr bool is_float(Type type) {
     return type >= Type::e4m3 && type <= Type::f64;
 }
 
+// A reference to a texture, a sampler or a surface.
+constexpr bool is_opaque(Type type) {
+    return type >= Type::texref;
+}
+
 // The width of a whole value: 32 for f16x2 and tf32, 1 for pred, 64 for the opaque types.
 unsigned bits_of(Type type);
 

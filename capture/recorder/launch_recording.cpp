@@ -264,7 +264,9 @@ private:
         Reach& reach = *pending_->reach;
         while (pending_->followed < reach.resources().size()) {
             const std::size_t round_end = reach.resources().size();
-            snapshots_->take_before(std::span(reach.resources()).subspan(pending_->followed));
+            for (std::size_t index = pending_->followed; index < round_end; ++index) {
+                snapshots_->take_before(reach.resources()[index].resource);
+            }
             if (!snapshots_->catch_up()) {
                 take_everything_before();
                 break;

@@ -118,7 +118,7 @@ private:
     void pass_arguments_and_variables() {
         // References to images have no address, and no bytes among the arguments.
         const auto first = std::ranges::find_if(kernel_.parameters, [this](const Operand& parameter) {
-            return module_.variables[parameter.index].type < Type::texref;
+            return !is_opaque(module_.variables[parameter.index].type);
         });
         if (first != kernel_.parameters.end()) {
             pass_address(Space::param, module_.variables[first->index].name, "arguments",
@@ -211,7 +211,7 @@ private:
     void keep_original(const Excerpt& excerpt) {
         for (const Excerpt::Address& address : excerpt.addresses()) {
             // Such a parameter is not among the arguments that the function is given.
-            if (const Variable& variable = module_.variables[address.variable]; variable.type >= Type::texref) {
+            if (const Variable& variable = module_.variables[address.variable]; is_opaque(variable.type)) {
                 site_.callee.why_no_original = text("only {} itself can name its .{} parameter {} (line {})",
                                                     kernel_.name, name_of(variable.type), variable.name, variable.line);
                 return;

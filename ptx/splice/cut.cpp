@@ -57,7 +57,7 @@ void find_variables(const Module& module, const Function& kernel, Cut& cut) {
             if (!named.insert(found).second || variable.space == Space::param) {
                 return;
             }
-            if (variable.type < Type::texref) {
+            if (!is_opaque(variable.type)) {
                 cut.variables.push_back(found);
             } else if (variable.owner != no_index) {
                 fail("line {}: the .{} {} must be declared outside the kernel, or as its parameter", variable.line,

@@ -9,7 +9,7 @@ std::string slot_dump(const Module& module, const Function& kernel, FunctionPrin
                       std::span<const RegisterIndex> registers) {
     const auto holds_pointer = [&](const Operand& parameter) {
         const Variable& variable = module.variables[parameter.index];
-        return variable.type < Type::texref && slots.argument >= variable.argument_offset &&
+        return !is_opaque(variable.type) && slots.argument >= variable.argument_offset &&
                fits_within(slots.argument - variable.argument_offset, 8, variable.size);
     };
     const auto parameter = std::find_if(kernel.parameters.begin(), kernel.parameters.end(), holds_pointer);

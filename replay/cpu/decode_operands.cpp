@@ -134,7 +134,7 @@ Value Decoder::variable_address(ptx::VariableIndex index, std::uint64_t offset, 
     if (linked.global != ptx::no_index) {
         return file_.preset(Preset::Kind::global, rows, linked.global, offset);
     }
-    if (declared.type >= ptx::Type::texref) {
+    if (ptx::is_opaque(declared.type)) {
         refuse(text("{} is a texture or surface reference, not an object", declared.name));
     }
     if (const auto shared = kernel_.reach.shared_addresses.find(id); shared != kernel_.reach.shared_addresses.end()) {

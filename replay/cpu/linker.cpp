@@ -99,9 +99,8 @@ void Linker::list_globals() {
     std::vector<std::uint32_t> ids;
     for (std::uint32_t id = 0; id < variables_.size(); ++id) {
         const ptx::Variable& variable = *variables_[id].variable;
-        const bool is_opaque = variable.type >= ptx::Type::texref;
-        if ((variable.space == ptx::Space::global || variable.space == ptx::Space::constant) && !is_opaque &&
-            variable.linkage != ptx::Linkage::external) {
+        if ((variable.space == ptx::Space::global || variable.space == ptx::Space::constant) &&
+            !ptx::is_opaque(variable.type) && variable.linkage != ptx::Linkage::external) {
             ids.push_back(id);
         }
     }

@@ -190,7 +190,7 @@ Code Writer::address_of(ptx::VariableIndex index) {
     if (addresses_.contains(index)) {
         return literal_code(addresses_[index], 32);
     }
-    if (variable.type >= ptx::Type::texref || variable.linkage == ptx::Linkage::external) {
+    if (ptx::is_opaque(variable.type) || variable.linkage == ptx::Linkage::external) {
         refuse(text("of {}, which is not a variable of this module,", variable.name));
     }
     const std::uint32_t window = window_for({Origin::Kind::variable, index});
