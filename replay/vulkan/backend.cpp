@@ -23,9 +23,8 @@ public:
     ~VulkanBackend() override { device_.wait_until_idle(); }
 
     Capabilities capabilities() const override {
-        return {.device = device_.name() + mode_,
-                .has_numerics = true,
-                .slows_at_rest = device_.features().properties.properties.deviceType != VK_PHYSICAL_DEVICE_TYPE_CPU};
+        return {
+            .device = device_.name() + mode_, .has_numerics = true, .slows_at_rest = !device_.features().is_software()};
     }
 
     void load_module(const ModuleCode& code) override {

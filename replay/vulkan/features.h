@@ -29,6 +29,7 @@ public:
     Features& operator=(const Features&) = delete;
 
     const VkPhysicalDeviceLimits& limits() const { return properties.properties.limits; }
+    bool is_software() const { return properties.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU; }
     bool has_extension(std::string_view name) const;
     // What the device would need for a shader to declare this, or nothing if it has that.
     std::optional<std::string> lack_for_capability(std::uint32_t capability) const;

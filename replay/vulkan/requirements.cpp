@@ -94,8 +94,7 @@ void check_subgroup(const Shader& shader, std::uint32_t size, const Features& fe
     // GPUs fill subgroups across the rows of a workgroup, though Vulkan does not promise it. Lavapipe does not.
     const bool uses_subgroups =
         std::count(shader.capabilities.begin(), shader.capabilities.end(), spv::CapabilityGroupNonUniform) != 0;
-    if (uses_subgroups && shader.workgroup.x % size != 0 &&
-        features.properties.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU) {
+    if (uses_subgroups && shader.workgroup.x % size != 0 && features.is_software()) {
         refuse("{} cannot fill subgroups of {} from rows of {}; make the workgroup one row", device_name(features),
                size, shader.workgroup.x);
     }

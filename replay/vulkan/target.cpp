@@ -74,7 +74,7 @@ translate::Matrices usable_matrices(Device& device, const PipelineCache& cache, 
 }  // namespace
 
 translate::Target target_of(Device& device, const PipelineCache& cache, bool wants_matrices) {
-    const bool is_software = device.features().properties.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
+    const bool is_software = device.features().is_software();
     if (const char* const features = std::getenv("D4R_VULKAN_FEATURES")) {
         translate::Target target = translate::target_named(features);
         target.shared_bytes = device.features().limits().maxComputeSharedMemorySize;
