@@ -38,18 +38,15 @@ SnapshotQueue::SnapshotQueue(Session& session, PendingLaunch& pending)
       context_(*pending.stream.context),
       targets_(context_.trackers().targets_of(pending.reach->index())) {}
 
-void SnapshotQueue::take_before(std::span<const ReachedResource> reached) {
-    for (const ReachedResource& each : reached) {
-        SnapshotPair& pair = pending_.snapshots[each.resource->record.id];
-        pair.resource = each.resource;
-        pair.tracker = context_.trackers().tracker_for(each.resource, pending_.activity, session_.timeline);
-        const std::optional<Lean>& lean = pending_.launch.lean;
-        if (lean && std::exchange(pair.tracker->full_state, lean->full_state) != lean->full_state) {
-            pair.tracker->table_matches_track = false;
-        }
-        take(pair, pair.before, pair.tracker->track, Origin::outside);
+void SnapshotQueue::take_before(const ResourcePointer& resource) {
+    SnapshotPair& pair = pending_.snapshots[resource->record.id];
+    pair.resource = resource;
+    pair.tracker = context_.trackers().tracker_for(resource, pending_.activity, session_.timeline);
+    const std::optional<Lean>& lean = pending_.launch.lean;
+    if (lean && std::exchange(pair.tracker->full_state, lean->full_state) != lean->full_state) {
+        pair.tracker->table_matches_track = false;
     }
-    launch_scans();
+    take(pair, pair.before, pair.tracker->track, Origin::outside);
 }
 
 void SnapshotQueue::take_before_in_case(const ResourcePointer& resource) {
@@ -60,7 +57,7 @@ void SnapshotQueue::take_before_in_case(const ResourcePointer& resource) {
 
 void SnapshotQueue::take_after(Origin origin) {
     is_after_launch_ = true;
-    // Scans are left over only if an exception cut take_before() short, and now it is too late for them.
+    // Scans are left over only if an exception came before catch_up(), and now it is too late for them.
     drop_scans(std::exchange(batch_, {}), "recording failed before the launch");
     for (auto& [id, pair] : pending_.snapshots) {
         // The host may write its own memory while the kernel runs, which no replay would do again.

@@ -12,7 +12,8 @@ public:
     // The launch must have its reach.
     SnapshotQueue(Session& session, PendingLaunch& pending);
 
-    void take_before(std::span<const ReachedResource> reached);
+    // Its scans may wait for others to join them, so catch_up() must follow before the launch.
+    void take_before(const ResourcePointer& resource);
     // For a resource that may turn out not to be in reach.
     void take_before_in_case(const ResourcePointer& resource);
     // For all that have been taken before, and that the launch can write.
